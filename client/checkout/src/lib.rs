@@ -1,0 +1,1 @@
+//! Swarm's use of a git repository.

@@ -1,0 +1,1 @@
+//! Plans: reading and validating them.

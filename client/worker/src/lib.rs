@@ -1,0 +1,1 @@
+//! Works, reviews and lands cells.

@@ -1,0 +1,1 @@
+//! The swarm.v1 API: messages, operations, errors and limits.

@@ -1,0 +1,1 @@
+//! How Swarm's programs reach each other: clock, network, certificates and TLS.

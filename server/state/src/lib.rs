@@ -1,0 +1,1 @@
+//! Swarm's rules, as a pure state machine.

@@ -1,0 +1,1 @@
+//! Durable ordered storage on RocksDB.
