@@ -1,0 +1,94 @@
+//! The limits and defaults of the API. Those of a single pattern are in `swarm-pattern`.
+//!
+//! Nodes apply these inside the replicated state machine, so changing one changes the rules and
+//! needs a new feature version.
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+const SECOND: u64 = 1000;
+const MINUTE: u64 = 60 * SECOND;
+const HOUR: u64 = 60 * MINUTE;
+
+/// One encoded request.
+pub const MAX_REQUEST_BYTES: usize = 15 * MIB;
+/// One message on a stream towards a node: a largest request, with room for its envelope.
+pub const MAX_FRAME_BYTES: usize = 16 * MIB;
+/// One message from a node. A client must accept this much.
+pub const MAX_RESPONSE_BYTES: usize = 256 * MIB;
+/// A client's calls that it has sent and not yet settled.
+pub const MAX_CALLS_IN_FLIGHT: usize = 4096;
+/// The `idempotency-key` header.
+pub const MAX_IDEMPOTENCY_KEY_BYTES: usize = 128;
+/// How long the cluster remembers an idle client's answers.
+pub const CLIENT_RETENTION_MS: u64 = 10 * MINUTE;
+
+/// The name of an agent, principal, cell, label, runner or checkpoint.
+pub const MAX_NAME_BYTES: usize = 128;
+/// One line of text: a project, title, subject, thread or reason.
+pub const MAX_LINE_BYTES: usize = KIB;
+/// A summary, note, blocker, command or output tail.
+pub const MAX_NOTE_BYTES: usize = 64 * KIB;
+/// A message body, description or report.
+pub const MAX_BODY_BYTES: usize = MIB;
+/// Labels, runners or projects in one list.
+pub const MAX_LABELS: usize = 64;
+/// The names in a message's `to`.
+pub const MAX_RECIPIENTS: usize = 1000;
+/// The findings of one verdict.
+pub const MAX_FINDINGS: usize = 200;
+
+/// Patterns and paths in one request, or in one list of a cell.
+pub const MAX_PATTERNS: usize = 10_000;
+/// The holds of one agent or one cell.
+pub const MAX_HOLDS_PER_OWNER: usize = 20_000;
+/// The requests in one project's queue.
+pub const MAX_WAITERS: usize = 10_000;
+/// The cells of one epic, and the dependencies of one cell.
+pub const MAX_EPIC_CELLS: usize = 10_000;
+/// The work that one command may cause, in units of `swarm_pattern::Budget`.
+pub const WORK_BUDGET: u64 = 6_000_000;
+
+/// The shortest TTL, and the shortest presence timeout.
+pub const MIN_TTL_MS: u64 = SECOND;
+/// The longest TTL, wait or presence timeout, and the longest life of an invite.
+pub const MAX_TTL_MS: u64 = 7 * 24 * HOUR;
+/// A reservation's TTL.
+pub const DEFAULT_TTL_MS: u64 = HOUR;
+/// How long a request waits in the queue.
+pub const DEFAULT_WAIT_MS: u64 = 5 * MINUTE;
+/// How long a presence outlasts its last heartbeat.
+pub const DEFAULT_PRESENCE_TIMEOUT_MS: u64 = 15 * SECOND;
+/// How long an invite is good for.
+pub const DEFAULT_INVITE_TTL_MS: u64 = 24 * HOUR;
+
+/// The least urgent priority.
+pub const MAX_PRIORITY: u32 = 4;
+/// A cell's priority.
+pub const DEFAULT_PRIORITY: u32 = 2;
+/// The rejection that blocks a cell.
+pub const MAX_STRIKES: u32 = 3;
+/// The failed attempt or review job that blocks a cell.
+pub const MAX_FAILURES: u32 = 3;
+/// The lost attempt that blocks a cell.
+pub const MAX_LOSSES: u32 = 5;
+/// The merge conflict or red merge that blocks a cell.
+pub const MAX_CONFLICTS: u32 = 5;
+/// The unnamed checkpoints that a cell keeps.
+pub const UNNAMED_CHECKPOINTS_KEPT: usize = 5;
+/// All the checkpoints that a cell keeps.
+pub const CHECKPOINTS_KEPT: usize = 50;
+/// The cells of one landing job.
+pub const MAX_LANDING_CELLS: usize = 64;
+
+/// The headers in one page of an inbox.
+pub const DEFAULT_INBOX_PAGE: usize = 5;
+/// The items in one page of any other list.
+pub const DEFAULT_PAGE: usize = 200;
+/// The most items in one page. A larger limit is lowered to this.
+pub const MAX_PAGE: usize = 1000;
+/// A page ends early once it is this large.
+pub const PAGE_BYTES: usize = 2 * MIB;
+/// The events that each project keeps.
+pub const DEFAULT_EVENTS_KEPT: u64 = 1_000_000;
+/// The fewest events that a project can be set to keep.
+pub const MIN_EVENTS_KEPT: u64 = 100;

@@ -1,0 +1,242 @@
+//! The table of unary operations, from which clients and nodes derive all their plumbing.
+
+use bytes::{Buf, BufMut};
+use prost::{DecodeError, EncodeError, Message};
+
+use crate::v1::{self, Error, ErrorCode, Request, Response, Scope, request::Op, response};
+
+/// How a node serves an operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// A change, which goes through the log and is deduplicated.
+    Command,
+    /// A linearizable read of replicated state.
+    Query,
+    /// Served by the node's own means, and harmless to repeat.
+    Node,
+}
+
+/// The least that a caller must be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    /// No certificate is needed.
+    Anyone,
+    /// Any principal.
+    Viewer,
+    /// A member or an admin.
+    Member,
+    /// An admin.
+    Admin,
+}
+
+/// What is fixed about one operation.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Method {
+    /// Its name in the service.
+    pub name: &'static str,
+    /// How it is served.
+    pub kind: Kind,
+    /// Who may call it.
+    pub access: Access,
+}
+
+/// A request message, tied to its response.
+pub trait Operation: Message + Default + Into<Request> + 'static {
+    /// What it is answered with.
+    type Response: Message + Default + Into<Response> + 'static;
+
+    /// Its row in the table.
+    const METHOD: &'static Method;
+
+    /// Unwraps the answer.
+    fn response(response: Response) -> crate::Result<Self::Response>;
+}
+
+macro_rules! operations {
+    ($($name:ident($request:ident) -> $response:ident: $kind:ident, $access:ident $(, $scope:ident)?;)*) => {
+        impl Method {
+            /// Every unary operation.
+            pub const ALL: &[&Method] = &[$(v1::$request::METHOD),*];
+        }
+
+        impl Request {
+            /// Decodes the request message of the method called `name`, if there is one.
+            pub fn decode_for(name: &str, buf: impl Buf) -> Option<Result<Self, DecodeError>> {
+                match name {
+                    $(stringify!($name) => Some(v1::$request::decode(buf).map(Into::into)),)*
+                    _ => None,
+                }
+            }
+        }
+
+        impl Op {
+            /// Its row in the table.
+            pub fn method(&self) -> &'static Method {
+                match self {
+                    $(Op::$name(_) => v1::$request::METHOD,)*
+                }
+            }
+
+            /// The scope, if the operation has one and it was given.
+            pub fn scope(&self) -> Option<&Scope> {
+                match self {
+                    $(Op::$name(_request) => None$(.or(_request.$scope.as_ref()))?,)*
+                }
+            }
+
+            /// The scope field, if the operation has one.
+            pub fn scope_mut(&mut self) -> Option<&mut Option<Scope>> {
+                match self {
+                    $(Op::$name(_request) => None$(.or(Some(&mut _request.$scope)))?,)*
+                }
+            }
+        }
+
+        impl response::Result {
+            /// Encodes the message inside, as a unary call returns it.
+            pub fn encode_inner(&self, buf: &mut impl BufMut) -> Result<(), EncodeError> {
+                match self {
+                    Self::Error(error) => error.encode(buf),
+                    $(Self::$name(response) => response.encode(buf),)*
+                }
+            }
+        }
+
+        $(
+            impl Operation for v1::$request {
+                type Response = v1::$response;
+
+                const METHOD: &'static Method =
+                    &Method { name: stringify!($name), kind: Kind::$kind, access: Access::$access };
+
+                fn response(response: Response) -> crate::Result<v1::$response> {
+                    match response.result {
+                        Some(response::Result::$name(response)) => Ok(response),
+                        other => Err(failure(Self::METHOD, other)),
+                    }
+                }
+            }
+
+            impl From<v1::$request> for Request {
+                fn from(request: v1::$request) -> Self {
+                    Self { op: Some(Op::$name(request)) }
+                }
+            }
+
+            impl From<v1::$response> for Response {
+                fn from(response: v1::$response) -> Self {
+                    Self { result: Some(response::Result::$name(response)) }
+                }
+            }
+        )*
+    };
+}
+
+operations! {
+    Enroll(EnrollRequest) -> EnrollResponse: Node, Anyone;
+    CreateInvite(CreateInviteRequest) -> CreateInviteResponse: Command, Admin;
+    ListPrincipals(ListPrincipalsRequest) -> ListPrincipalsResponse: Query, Admin;
+    RevokePrincipal(RevokePrincipalRequest) -> RevokePrincipalResponse: Command, Admin;
+
+    GetCluster(GetClusterRequest) -> GetClusterResponse: Node, Viewer;
+    RemoveNode(RemoveNodeRequest) -> RemoveNodeResponse: Node, Admin;
+    UpdateSettings(UpdateSettingsRequest) -> UpdateSettingsResponse: Command, Admin;
+
+    ListProjects(ListProjectsRequest) -> ListProjectsResponse: Query, Viewer;
+    RegisterAgent(RegisterAgentRequest) -> RegisterAgentResponse: Command, Member, scope;
+    ListAgents(ListAgentsRequest) -> ListAgentsResponse: Query, Viewer, scope;
+    OpenPresence(OpenPresenceRequest) -> OpenPresenceResponse: Command, Member, scope;
+    ClosePresence(ClosePresenceRequest) -> ClosePresenceResponse: Command, Member, scope;
+    Heartbeat(HeartbeatRequest) -> HeartbeatResponse: Node, Member;
+
+    Reserve(ReserveRequest) -> ReserveResponse: Command, Member, scope;
+    Release(ReleaseRequest) -> ReleaseResponse: Command, Member, scope;
+    Renew(RenewRequest) -> RenewResponse: Command, Member, scope;
+    AwaitReservation(AwaitReservationRequest) -> AwaitReservationResponse: Node, Member, scope;
+    CancelWait(CancelWaitRequest) -> CancelWaitResponse: Command, Member, scope;
+    Revoke(RevokeRequest) -> RevokeResponse: Command, Member, scope;
+    ListReservations(ListReservationsRequest) -> ListReservationsResponse: Query, Viewer, scope;
+
+    SendMessage(SendMessageRequest) -> SendMessageResponse: Command, Member, scope;
+    ListInbox(ListInboxRequest) -> ListInboxResponse: Query, Viewer, scope;
+    ReadMessage(ReadMessageRequest) -> ReadMessageResponse: Command, Member, scope;
+    AckMessage(AckMessageRequest) -> AckMessageResponse: Command, Member, scope;
+    ListThread(ListThreadRequest) -> ListThreadResponse: Query, Viewer, scope;
+    SummarizeThread(SummarizeThreadRequest) -> SummarizeThreadResponse: Query, Viewer, scope;
+
+    CreateCell(CreateCellRequest) -> CreateCellResponse: Command, Member, scope;
+    CreateEpic(CreateEpicRequest) -> CreateEpicResponse: Command, Member, scope;
+    GetCell(GetCellRequest) -> GetCellResponse: Query, Viewer, scope;
+    ListCells(ListCellsRequest) -> ListCellsResponse: Query, Viewer, scope;
+    UpdateCell(UpdateCellRequest) -> UpdateCellResponse: Command, Member, scope;
+    BlockCell(BlockCellRequest) -> BlockCellResponse: Command, Member, scope;
+    ReopenCell(ReopenCellRequest) -> ReopenCellResponse: Command, Member, scope;
+    CloseCell(CloseCellRequest) -> CloseCellResponse: Command, Member, scope;
+    CompleteEpic(CompleteEpicRequest) -> CompleteEpicResponse: Command, Member, scope;
+    ListAttempts(ListAttemptsRequest) -> ListAttemptsResponse: Query, Viewer, scope;
+    ListCheckpoints(ListCheckpointsRequest) -> ListCheckpointsResponse: Query, Viewer, scope;
+
+    ClaimCell(ClaimCellRequest) -> ClaimCellResponse: Command, Member, scope;
+    ClaimWork(ClaimWorkRequest) -> ClaimWorkResponse: Command, Member, scope;
+    ReportProgress(ReportProgressRequest) -> ReportProgressResponse: Command, Member, scope;
+    RecordCheckpoint(RecordCheckpointRequest) -> RecordCheckpointResponse: Command, Member, scope;
+    CompleteCell(CompleteCellRequest) -> CompleteCellResponse: Command, Member, scope;
+    AbandonCell(AbandonCellRequest) -> AbandonCellResponse: Command, Member, scope;
+    ReviewCell(ReviewCellRequest) -> ReviewCellResponse: Command, Member, scope;
+    AbandonReview(AbandonReviewRequest) -> AbandonReviewResponse: Command, Member, scope;
+    LogMerge(LogMergeRequest) -> LogMergeResponse: Command, Member, scope;
+    FinishLanding(FinishLandingRequest) -> FinishLandingResponse: Command, Member, scope;
+    ListLanes(ListLanesRequest) -> ListLanesResponse: Query, Viewer, scope;
+    ResumeLanding(ResumeLandingRequest) -> ResumeLandingResponse: Command, Member, scope;
+    RecordMerged(RecordMergedRequest) -> RecordMergedResponse: Command, Member, scope;
+    PublishOutput(PublishOutputRequest) -> PublishOutputResponse: Node, Member, scope;
+    ReadOutput(ReadOutputRequest) -> ReadOutputResponse: Node, Viewer, scope;
+
+    ListEvents(ListEventsRequest) -> ListEventsResponse: Query, Viewer, scope;
+}
+
+fn failure(method: &Method, result: Option<response::Result>) -> Error {
+    match result {
+        Some(response::Result::Error(error)) => error,
+        _ => Error::new(ErrorCode::Internal, format!("{} got another call's answer", method.name)),
+    }
+}
+
+impl From<Error> for Response {
+    fn from(error: Error) -> Self {
+        Self { result: Some(response::Result::Error(error)) }
+    }
+}
+
+impl Response {
+    /// The refusal, if this is one.
+    pub fn error(&self) -> Option<&Error> {
+        match &self.result {
+            Some(response::Result::Error(error)) => Some(error),
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn the_table_matches_the_service() {
+        let pool = prost_reflect::DescriptorPool::decode(crate::DESCRIPTOR).unwrap();
+        let service = pool.get_service_by_name(crate::SERVICE).unwrap();
+        let unary: Vec<_> = service.methods().filter(|m| !m.is_server_streaming()).collect();
+        assert_eq!(
+            unary.iter().map(|m| m.name()).collect::<BTreeSet<_>>(),
+            Method::ALL.iter().map(|m| m.name).collect()
+        );
+        for method in unary {
+            let request = Request::decode_for(method.name(), &[][..]).unwrap().unwrap();
+            let scoped = method.input().get_field_by_name("scope").is_some();
+            assert_eq!(request.op.unwrap().scope_mut().is_some(), scoped, "{}", method.name());
+        }
+    }
+}

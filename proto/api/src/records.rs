@@ -1,0 +1,48 @@
+//! Conveniences on the generated records.
+
+use std::sync::LazyLock;
+
+use crate::v1::{Cell, CellSpec, CellType, Files, Resolution, Scope, Status};
+
+impl Scope {
+    /// The scope of `agent` in `project`.
+    pub fn new(project: impl Into<String>, agent: impl Into<String>) -> Self {
+        Self { project: project.into(), agent: agent.into() }
+    }
+}
+
+impl Files {
+    /// The files that these globs match.
+    pub fn patterns<S: Into<String>>(patterns: impl IntoIterator<Item = S>) -> Self {
+        Self { patterns: patterns.into_iter().map(Into::into).collect(), paths: Vec::new() }
+    }
+
+    /// Exactly these paths.
+    pub fn paths<S: Into<String>>(paths: impl IntoIterator<Item = S>) -> Self {
+        Self { patterns: Vec::new(), paths: paths.into_iter().map(Into::into).collect() }
+    }
+}
+
+impl Cell {
+    /// What was asked for. Every cell that a node returns has it.
+    pub fn spec(&self) -> &CellSpec {
+        static EMPTY: LazyLock<CellSpec> = LazyLock::new(CellSpec::default);
+        self.spec.as_ref().unwrap_or(&EMPTY)
+    }
+
+    /// Whether it is an epic.
+    pub fn is_epic(&self) -> bool {
+        self.spec().r#type() == CellType::Epic
+    }
+
+    /// Whether it could be claimed, if its files are free.
+    pub fn is_ready(&self) -> bool {
+        self.status() == Status::Open && self.waiting_for.is_empty() && !self.is_epic()
+    }
+
+    /// Whether it has landed, or completed with nothing to land.
+    pub fn succeeded(&self) -> bool {
+        let resolution = self.closure.as_ref().map(|closure| closure.resolution());
+        matches!(resolution, Some(Resolution::Landed | Resolution::Completed))
+    }
+}
