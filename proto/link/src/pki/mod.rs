@@ -1,0 +1,61 @@
+//! Keys and certificates: making, signing and storing them. Nothing here uses the network.
+
+mod enrol;
+mod folder;
+mod identity;
+mod issuer;
+mod material;
+mod request;
+
+pub use enrol::{PendingClient, PendingNode};
+pub use folder::{FolderError, MAX_TLS_FILE_BYTES};
+pub use identity::Identity;
+pub use issuer::{
+    BACKDATE, CA_LIFETIME, CLIENT_LIFETIME, Issuer, MAX_ISSUER_DEPTH, MAX_NAME_BYTES,
+    NODE_LIFETIME, NodeChains,
+};
+pub(crate) use material::{common_name, parse_certificate};
+pub use request::{MAX_REQUEST_BYTES, SigningRequest};
+
+/// The DNS name in every node's certificate. Peers check this name rather than the host they
+/// dialled, so a node can change address.
+pub const NODE_DNS_NAME: &str = "node.swarm.internal";
+
+/// A node certificate's common name is this, then the node's id.
+pub(crate) const NODE_NAME_PREFIX: &str = "node-";
+
+/// Why a key or certificate could not be made or used.
+#[derive(Debug, thiserror::Error)]
+pub enum CertError {
+    /// A signing request is malformed, or does not prove possession of its key.
+    #[error("the signing request is not valid: {0}")]
+    Request(&'static str),
+    /// A principal's name cannot go into a certificate.
+    #[error("a principal's name must be 1 to {MAX_NAME_BYTES} bytes, without control characters")]
+    Name,
+    /// The new node's issuer would be further from the root than TLS verifiers follow.
+    #[error(
+        "this node cannot enrol another: it is {MAX_ISSUER_DEPTH} enrolments away from the \
+         founding node, which is the limit; join through a node that has been a member for longer"
+    )]
+    TooDeep,
+    /// The clock reads a time at which the issuer is not valid.
+    #[error("this node's issuer is not valid at the present time; check this machine's clock")]
+    Time,
+    /// Certificates or a key are malformed, or do not belong together.
+    #[error("{0}")]
+    Invalid(String),
+    /// The cryptography library failed.
+    #[error("cannot make a key or certificate: {0}")]
+    Crypto(String),
+}
+
+impl CertError {
+    fn invalid(cause: impl Into<String>) -> Self {
+        Self::Invalid(cause.into())
+    }
+
+    fn crypto(cause: impl ToString) -> Self {
+        Self::Crypto(cause.to_string())
+    }
+}

@@ -1,0 +1,214 @@
+//! Outgoing connections, as tonic channels.
+
+use std::error::Error;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{io, iter};
+
+use futures::future::BoxFuture;
+use http::Uri;
+use hyper_util::rt::TokioIo;
+use rustls::{AlertDescription, CertificateError, ClientConfig};
+use tokio::io::AsyncBufReadExt;
+use tokio::time::timeout;
+use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
+use tonic::transport::{Channel, Endpoint};
+use tower::Service;
+
+use super::config::{ALPN_H2, WallTime, anonymous_client, node_name};
+use super::pinned::PinnedRoot;
+use super::{CONNECTION_WINDOW, HANDSHAKE_TIMEOUT, Link, STREAM_WINDOW};
+use crate::{Address, BoxedStream, Clock, Fingerprint, NODE_DNS_NAME, Network};
+
+/// How long a server may be silent before a channel pings it.
+pub const PING_INTERVAL: Duration = Duration::from_secs(2);
+/// How long a ping may go unanswered before the connection's calls fail. It is long enough for a
+/// server that is merely short of CPU.
+pub const PING_TIMEOUT: Duration = Duration::from_secs(4);
+
+/// Why a connection was not made. In every case, no request was sent on it.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum ConnectError {
+    /// Nothing answered, or the connection broke. Trying again may help.
+    #[error("cannot reach {address}: {cause}")]
+    Unreachable {
+        /// The address dialled.
+        address: Address,
+        /// What happened.
+        cause: String,
+    },
+    /// Something answered, but did not prove that it is a node of this cluster.
+    #[error("cannot trust the server at {address}: {cause}")]
+    Untrusted {
+        /// The address dialled.
+        address: Address,
+        /// What was wrong with it.
+        cause: String,
+    },
+    /// The server refused our side of the handshake.
+    #[error("the server at {address} refused the TLS handshake: {cause}")]
+    Refused {
+        /// The address dialled.
+        address: Address,
+        /// The reason it gave.
+        cause: String,
+    },
+}
+
+impl ConnectError {
+    /// Finds the failure to connect behind an error, such as a call's [`tonic::Status`].
+    pub fn find<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a Self> {
+        iter::successors(Some(error), |&error| error.source()).find_map(|e| e.downcast_ref())
+    }
+
+    /// Whether the network is to blame, rather than certificates.
+    pub fn is_unreachable(&self) -> bool {
+        matches!(self, Self::Unreachable { .. })
+    }
+
+    fn from_io(address: &Address, error: &io::Error) -> Self {
+        let address = address.clone();
+        match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+            None => Self::Unreachable { address, cause: error.to_string() },
+            Some(rustls::Error::AlertReceived(alert)) => {
+                Self::Refused { address, cause: explain_refusal(*alert) }
+            }
+            Some(error) => Self::Untrusted { address, cause: explain_distrust(error) },
+        }
+    }
+}
+
+fn explain_refusal(alert: AlertDescription) -> String {
+    match alert {
+        AlertDescription::CertificateExpired => {
+            "our certificate is not valid at its time; check both clocks, or join again".into()
+        }
+        AlertDescription::UnknownCA => "it does not trust our CA; join the cluster again".into(),
+        other => format!("it sent the alert {other:?}"),
+    }
+}
+
+fn explain_distrust(error: &rustls::Error) -> String {
+    use CertificateError::{ExpiredContext, NotValidYetContext, UnknownIssuer};
+    match error {
+        rustls::Error::InvalidCertificate(UnknownIssuer) => {
+            "it belongs to another cluster; check the address, or ask for a new invite".into()
+        }
+        rustls::Error::InvalidCertificate(ExpiredContext { .. } | NotValidYetContext { .. }) => {
+            "its certificate has expired or is not valid yet; check both clocks".into()
+        }
+        // The library's own text for a wrong name would quote names that the server chose.
+        rustls::Error::InvalidCertificate(_) => {
+            format!("it has no valid server certificate for {NODE_DNS_NAME}")
+        }
+        other => format!("it does not speak Swarm's TLS ({other}); check the address"),
+    }
+}
+
+impl Link {
+    /// A channel that connects at its first call, and again whenever its connection is lost.
+    /// A call that cannot connect fails as `Unavailable`; see [`ConnectError::find`].
+    ///
+    /// Must be called within a Tokio runtime.
+    pub fn channel(&self, address: &Address) -> Channel {
+        endpoint().connect_with_connector_lazy(self.connector(address))
+    }
+
+    /// Like [`channel`](Self::channel), but returns once each end has accepted the other.
+    pub async fn connect(&self, address: &Address) -> Result<Channel, ConnectError> {
+        connect(address, self.connector(address)).await
+    }
+
+    fn connector(&self, address: &Address) -> impl Connector + use<> {
+        let link = self.clone();
+        connector(self.network.clone(), address.clone(), move || link.tls().client.clone())
+    }
+}
+
+/// Connects without a certificate, for enrolment, to a node whose root CA has this fingerprint.
+pub async fn connect_pinned(
+    address: &Address,
+    root: Fingerprint,
+    network: Arc<dyn Network>,
+    clock: Arc<dyn Clock>,
+) -> Result<Channel, ConnectError> {
+    let config = Arc::new(anonymous_client(Arc::new(PinnedRoot::new(root)), WallTime(clock)));
+    connect(address, connector(network, address.clone(), move || config.clone())).await
+}
+
+type Transport = TokioIo<TlsStream<BoxedStream>>;
+type Dialling = BoxFuture<'static, Result<Transport, ConnectError>>;
+
+/// What tonic calls for each new connection.
+trait Connector:
+    Service<Uri, Response = Transport, Error = ConnectError, Future = Dialling> + Send + 'static
+{
+}
+
+impl<T> Connector for T where
+    T: Service<Uri, Response = Transport, Error = ConnectError, Future = Dialling> + Send + 'static
+{
+}
+
+fn connector(
+    network: Arc<dyn Network>,
+    address: Address,
+    config: impl Fn() -> Arc<ClientConfig> + Send + 'static,
+) -> impl Connector {
+    tower::service_fn(move |_: Uri| -> Dialling {
+        let (network, address, config) = (network.clone(), address.clone(), config());
+        Box::pin(async move {
+            let dialled = dial(&*network, &address, config).await;
+            dialled.map(TokioIo::new).map_err(|error| ConnectError::from_io(&address, &error))
+        })
+    })
+}
+
+async fn connect(address: &Address, connector: impl Connector) -> Result<Channel, ConnectError> {
+    endpoint().connect_with_connector(connector).await.map_err(|error| {
+        ConnectError::find(&error).cloned().unwrap_or_else(|| ConnectError::Unreachable {
+            address: address.clone(),
+            cause: error.source().unwrap_or(&error).to_string(),
+        })
+    })
+}
+
+fn endpoint() -> Endpoint {
+    // The scheme `http` keeps tonic from adding TLS of its own; requests carry the origin.
+    Endpoint::from_static("http://node.swarm.internal")
+        .origin(Uri::from_static("https://node.swarm.internal"))
+        .http2_keep_alive_interval(PING_INTERVAL)
+        .keep_alive_timeout(PING_TIMEOUT)
+        .keep_alive_while_idle(true)
+        .initial_stream_window_size(STREAM_WINDOW)
+        .initial_connection_window_size(CONNECTION_WINDOW)
+}
+
+async fn dial(
+    network: &dyn Network,
+    address: &Address,
+    config: Arc<ClientConfig>,
+) -> io::Result<TlsStream<BoxedStream>> {
+    let stream = network.connect(address).await?;
+    timeout(HANDSHAKE_TIMEOUT, handshake(stream, config))
+        .await
+        .map_err(|_| io::Error::new(io::ErrorKind::TimedOut, "the TLS handshake timed out"))?
+}
+
+async fn handshake(
+    stream: BoxedStream,
+    config: Arc<ClientConfig>,
+) -> io::Result<TlsStream<BoxedStream>> {
+    let mut stream = TlsConnector::from(config).connect(node_name(), stream).await?;
+    if stream.get_ref().1.alpn_protocol() != Some(ALPN_H2) {
+        return Err(io::Error::other(rustls::Error::NoApplicationProtocol));
+    }
+    // In TLS 1.3 a client finishes before the server has judged its certificate. An HTTP/2 server
+    // sends its settings unprompted, so waiting for them turns a refusal into a failure to
+    // connect, rather than into a call whose outcome is unknown.
+    if stream.fill_buf().await?.is_empty() {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    Ok(stream)
+}

@@ -1,0 +1,158 @@
+//! Incoming connections, ready for tonic's `serve_with_incoming_shutdown`.
+
+use std::convert::Infallible;
+use std::io::{self, IoSlice};
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use futures::stream::{self, BoxStream, StreamExt};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
+use tonic::transport::Server;
+use tonic::transport::server::Connected;
+
+use super::config::Tls;
+use super::{CONNECTION_WINDOW, HANDSHAKE_TIMEOUT, Link, Peer, STREAM_WINDOW};
+use crate::{BoxedStream, Listener};
+
+/// The most handshakes under way at once. Further connections wait in the listener's backlog.
+pub const MAX_HANDSHAKES: usize = 512;
+
+/// Keeps a lasting error, such as a full descriptor table, from becoming a busy loop.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// A server pings only to free what dead clients hold, so it is more patient than a channel.
+const SERVER_PING_INTERVAL: Duration = Duration::from_secs(10);
+const SERVER_PING_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// Connections that have passed their handshake. It never ends; dropping it closes the listener.
+pub type Incoming = BoxStream<'static, Result<Connection, Infallible>>;
+
+/// A tonic server with keepalives, and with windows that match a channel's.
+///
+/// Leave `accept_http1` off: it makes the server wait for the client to speak, while channels wait
+/// for the server.
+pub fn server_builder() -> Server {
+    Server::builder()
+        .http2_keepalive_interval(Some(SERVER_PING_INTERVAL))
+        .http2_keepalive_timeout(Some(SERVER_PING_TIMEOUT))
+        .initial_stream_window_size(STREAM_WINDOW)
+        .initial_connection_window_size(CONNECTION_WINDOW)
+}
+
+impl Link {
+    /// Accepts TLS on `listener`. A client need not show a certificate, but one that does must
+    /// show a valid one. Each request carries its [`Peer`].
+    pub fn incoming(&self, listener: Box<dyn Listener>) -> Incoming {
+        let acceptor = Acceptor { link: self.clone(), listener, handshakes: JoinSet::new() };
+        stream::unfold(acceptor, |mut acceptor| async move {
+            Some((Ok(acceptor.next().await), acceptor))
+        })
+        .boxed()
+    }
+}
+
+struct Acceptor {
+    link: Link,
+    listener: Box<dyn Listener>,
+    handshakes: JoinSet<Option<Connection>>,
+}
+
+impl Acceptor {
+    async fn next(&mut self) -> Connection {
+        loop {
+            let has_room = self.handshakes.len() < MAX_HANDSHAKES;
+            tokio::select! {
+                biased;
+                Some(finished) = self.handshakes.join_next() => {
+                    if let Ok(Some(connection)) = finished {
+                        return connection;
+                    }
+                }
+                accepted = self.listener.accept(), if has_room => match accepted {
+                    Ok((stream, origin)) => {
+                        self.handshakes.spawn(handshake(self.link.tls(), stream, origin));
+                    }
+                    Err(error) => {
+                        tracing::warn!(%error, "cannot accept a connection");
+                        sleep(ACCEPT_PAUSE).await;
+                    }
+                },
+            }
+        }
+    }
+}
+
+async fn handshake(tls: Arc<Tls>, stream: BoxedStream, origin: SocketAddr) -> Option<Connection> {
+    let stream = timeout(HANDSHAKE_TIMEOUT, TlsAcceptor::from(tls.server.clone()).accept(stream))
+        .await
+        .unwrap_or_else(|elapsed| Err(elapsed.into()))
+        // Port probes and strangers cause these at will, so they must not fill the log.
+        .inspect_err(|error| tracing::debug!(%origin, %error, "TLS handshake failed"))
+        .ok()?;
+    let chain = stream.get_ref().1.peer_certificates().unwrap_or_default();
+    let peer = tls.nodes.identify(chain).unwrap_or_else(|error| {
+        tracing::warn!(%origin, %error, "treating a peer as anonymous");
+        Peer::Anonymous
+    });
+    Some(Connection { stream, peer })
+}
+
+/// An accepted TLS connection.
+pub struct Connection {
+    stream: TlsStream<BoxedStream>,
+    peer: Peer,
+}
+
+impl Connected for Connection {
+    type ConnectInfo = Peer;
+
+    fn connect_info(&self) -> Peer {
+        self.peer.clone()
+    }
+}
+
+impl AsyncRead for Connection {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_read(cx, buf)
+    }
+}
+
+impl AsyncWrite for Connection {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write(cx, buf)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bufs: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write_vectored(cx, bufs)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.stream.is_write_vectored()
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(cx)
+    }
+}
