@@ -4,7 +4,9 @@ use std::fmt;
 
 use rustls::sign::CertifiedKey;
 
-use super::material::{Certificate, Credential, Key, common_name, parse_certificate};
+use super::material::{
+    Certificate, Credential, Key, certificates_to_pem, common_name, parse_certificate,
+};
 use super::{CertError, Issuer, SigningRequest};
 use crate::{Address, Clock, Fingerprint};
 
@@ -54,6 +56,11 @@ impl Identity {
     /// The fingerprint of the root certificate: the pin that an invite carries.
     pub fn root_sha256(&self) -> Fingerprint {
         Fingerprint::of(self.credential.chain.root())
+    }
+
+    /// The root certificate, as PEM.
+    pub fn root_pem(&self) -> String {
+        certificates_to_pem(std::slice::from_ref(self.credential.chain.root()))
     }
 
     /// The CA with which a node enrols others. Clients have none, nor do nodes of an outside CA.

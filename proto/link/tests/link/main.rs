@@ -1,0 +1,9 @@
+//! Tests of the link crate, over real TLS on loopback.
+
+mod address;
+mod folder;
+mod outside;
+mod signing;
+mod support;
+mod transport;
+mod trust;
