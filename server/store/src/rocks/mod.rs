@@ -1,0 +1,257 @@
+//! Storage on RocksDB.
+//!
+//! All spaces share one write-ahead log, which is what orders writes across them. Each key is
+//! stored behind a one-byte prefix. State and staging are the two halves of one column family, so
+//! switching them rewrites only the record that says which half is which.
+
+mod folder;
+mod options;
+mod syncer;
+
+use std::ops::Bound;
+use std::path::Path;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use parking_lot::RwLock;
+use rocksdb::{ColumnFamily, DB, DBRawIterator, ReadOptions, Snapshot, WriteBatch};
+
+pub use self::folder::FORMAT_VERSION;
+use self::folder::Folder;
+use self::options::{LOG_FAMILY, NODE_FAMILY, STATE_FAMILY};
+use self::syncer::Syncer;
+use crate::batch::Change;
+use crate::{Batch, Direction, KeyRange, OnSynced, Result, Space, Storage, View, Visitor};
+
+/// In the node family, outside the prefix of [`Space::Node`].
+const STATE_HALF_KEY: &[u8] = b"\xffstate-half";
+
+/// A data folder on a real disk.
+pub struct RocksStorage {
+    syncer: Syncer,
+    database: Arc<Database>,
+    /// Held while a call picks its keys, so that a switch cannot come between that and their use.
+    state_half: RwLock<Half>,
+}
+
+/// The prefix, 0 or 1, of [`Space::State`]. Staging has the other.
+#[derive(Clone, Copy)]
+struct Half(u8);
+
+struct Database {
+    // Declared first, so that it closes before the folder is unlocked.
+    db: DB,
+    folder: Folder,
+}
+
+/// Where a space is stored.
+struct Place<'a> {
+    family: &'a ColumnFamily,
+    prefix: u8,
+}
+
+impl RocksStorage {
+    /// Opens the data folder `dir`, making it if need be. It keeps `FORMAT`, `LOCK` and `db/`
+    /// there, and leaves other files alone.
+    pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
+        let folder = Folder::lock(dir.as_ref())?;
+        let db = options::open(&folder)?;
+        let half = match db.get(STATE_HALF_KEY).map_err(|error| folder.explain(error))?.as_deref() {
+            None => Half(0),
+            Some(&[half @ (0 | 1)]) => Half(half),
+            Some(_) => return Err(folder.damaged("the record of the current state is unreadable")),
+        };
+        let database = Arc::new(Database { db, folder });
+        let shared = database.clone();
+        let flush = move || shared.db.flush_wal(true).map_err(|error| shared.folder.explain(error));
+        let syncer = Syncer::start(flush).map_err(|error| database.folder.io(error))?;
+        Ok(Self { syncer, database, state_half: RwLock::new(half) })
+    }
+}
+
+impl Place<'_> {
+    fn key(&self, key: &[u8]) -> Vec<u8> {
+        [&[self.prefix], key].concat()
+    }
+
+    /// The lowest stored key above `key`.
+    fn key_after(&self, key: &[u8]) -> Vec<u8> {
+        [&[self.prefix], key, &[0]].concat()
+    }
+
+    /// The stored keys of `range`, from the first up to but not including the second.
+    fn bounds(&self, (start, end): KeyRange<'_>) -> (Vec<u8>, Vec<u8>) {
+        let start = match start {
+            Bound::Included(key) => self.key(key),
+            Bound::Excluded(key) => self.key_after(key),
+            Bound::Unbounded => vec![self.prefix],
+        };
+        let end = match end {
+            Bound::Included(key) => self.key_after(key),
+            Bound::Excluded(key) => self.key(key),
+            Bound::Unbounded => vec![self.prefix + 1],
+        };
+        (end.clone().min(start), end)
+    }
+}
+
+impl Database {
+    fn place(&self, space: Space, half: Half) -> Place<'_> {
+        let (name, prefix) = match space {
+            Space::Log => (LOG_FAMILY, 0),
+            Space::Node => (NODE_FAMILY, 0),
+            Space::State => (STATE_FAMILY, half.0),
+            Space::Staging => (STATE_FAMILY, half.0 ^ 1),
+        };
+        Place { family: self.db.cf_handle(name).expect("every family was opened"), prefix }
+    }
+
+    fn get(&self, place: Place<'_>, key: &[u8], options: &ReadOptions) -> Result<Option<Bytes>> {
+        let value = self.db.get_cf_opt(place.family, place.key(key), options);
+        Ok(value.map_err(|error| self.folder.explain(error))?.map(Bytes::from))
+    }
+
+    fn cursor(
+        &self,
+        place: Place<'_>,
+        range: KeyRange<'_>,
+        mut options: ReadOptions,
+    ) -> DBRawIterator<'_> {
+        let (start, end) = place.bounds(range);
+        options.set_iterate_lower_bound(start);
+        options.set_iterate_upper_bound(end);
+        self.db.raw_iterator_cf_opt(place.family, options)
+    }
+
+    fn walk(
+        &self,
+        mut cursor: DBRawIterator<'_>,
+        direction: Direction,
+        visit: Visitor<'_>,
+    ) -> Result<()> {
+        match direction {
+            Direction::Forward => cursor.seek_to_first(),
+            Direction::Backward => cursor.seek_to_last(),
+        }
+        while cursor.item().is_some_and(|(key, value)| visit(&key[1..], value).is_continue()) {
+            match direction {
+                Direction::Forward => cursor.next(),
+                Direction::Backward => cursor.prev(),
+            }
+        }
+        cursor.status().map_err(|error| self.folder.explain(error))
+    }
+
+    fn translate(&self, batch: Batch, half: Half) -> WriteBatch {
+        let mut out = WriteBatch::default();
+        for (space, change) in batch.changes {
+            let place = self.place(space, half);
+            match change {
+                Change::Put { key, value } => out.put_cf(place.family, place.key(&key), value),
+                Change::Delete { key } => out.delete_cf(place.family, place.key(&key)),
+                Change::DeleteRange { start, end } => {
+                    out.delete_range_cf(place.family, place.key(&start), place.key(&end));
+                }
+                Change::Clear => {
+                    out.delete_range_cf(place.family, [place.prefix], [place.prefix + 1]);
+                }
+            }
+        }
+        out
+    }
+
+    fn write(&self, batch: WriteBatch) -> Result<()> {
+        self.db.write(batch).map_err(|error| self.folder.explain(error))
+    }
+}
+
+impl View for RocksStorage {
+    fn get(&self, space: Space, key: &[u8]) -> Result<Option<Bytes>> {
+        let half = self.state_half.read();
+        self.database.get(self.database.place(space, *half), key, &ReadOptions::default())
+    }
+
+    fn scan(
+        &self,
+        space: Space,
+        range: KeyRange<'_>,
+        direction: Direction,
+        visit: Visitor<'_>,
+    ) -> Result<()> {
+        let half = self.state_half.read();
+        let place = self.database.place(space, *half);
+        let cursor = self.database.cursor(place, range, ReadOptions::default());
+        drop(half);
+        self.database.walk(cursor, direction, visit)
+    }
+}
+
+impl Storage for RocksStorage {
+    fn write(&self, batch: Batch) -> Result<()> {
+        let half = self.state_half.read();
+        self.database.write(self.database.translate(batch, *half))
+    }
+
+    fn switch_state(&self, mut batch: Batch) -> Result<()> {
+        let mut half = self.state_half.write();
+        let other = Half(half.0 ^ 1);
+        batch.clear(Space::State);
+        let mut batch = self.database.translate(batch, *half);
+        batch.put(STATE_HALF_KEY, [other.0]);
+        self.database.write(batch)?;
+        *half = other;
+        Ok(())
+    }
+
+    fn sync_then(&self, done: OnSynced) {
+        self.syncer.request(done);
+    }
+
+    fn freeze(&self) -> Box<dyn View> {
+        let half = self.state_half.read();
+        let snapshot = OwnedSnapshot::new(self.database.clone(), |shared| shared.db.snapshot());
+        Box::new(Frozen { snapshot, half: *half })
+    }
+}
+
+self_cell::self_cell!(
+    struct OwnedSnapshot {
+        owner: Arc<Database>,
+        #[covariant]
+        dependent: Snapshot,
+    }
+);
+
+struct Frozen {
+    snapshot: OwnedSnapshot,
+    half: Half,
+}
+
+impl Frozen {
+    fn options(&self) -> ReadOptions {
+        let mut options = ReadOptions::default();
+        options.set_snapshot(self.snapshot.borrow_dependent());
+        // A frozen view is read once from end to end, which would evict all that is worth caching.
+        options.fill_cache(false);
+        options
+    }
+}
+
+impl View for Frozen {
+    fn get(&self, space: Space, key: &[u8]) -> Result<Option<Bytes>> {
+        let database = self.snapshot.borrow_owner();
+        database.get(database.place(space, self.half), key, &self.options())
+    }
+
+    fn scan(
+        &self,
+        space: Space,
+        range: KeyRange<'_>,
+        direction: Direction,
+        visit: Visitor<'_>,
+    ) -> Result<()> {
+        let database = self.snapshot.borrow_owner();
+        let cursor = database.cursor(database.place(space, self.half), range, self.options());
+        database.walk(cursor, direction, visit)
+    }
+}
