@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::class::{self, Class};
 use crate::search::{self, Product};
-use crate::segment::Segment;
+use crate::segment::{Segment, has_wildcard};
 use crate::{Budget, OverBudget};
 
 /// Stands in a witness where any character would do.
@@ -18,6 +18,10 @@ pub(crate) fn common<'a>(
 ) -> Result<Option<Cow<'a, str>>, OverBudget> {
     budget.charge(2 + (a.folded.len() + b.folded.len()) / 32)?;
     if a.glob && b.glob {
+        // Routes such as `[id]` meet themselves far more often than anything else.
+        if a.folded == b.folded && !has_wildcard(a.folded) {
+            return Ok(Some(Cow::Borrowed(a.text)));
+        }
         let name = if a.ends.agree(b.ends) { search(a, b, budget)? } else { None };
         return Ok(name.map(Cow::Owned));
     }

@@ -40,9 +40,38 @@ pub(crate) fn common(
     if !Ends::of(folded_a, a.glob).agree(Ends::of(folded_b, b.glob)) {
         return Ok(None);
     }
-    // A plain path goes first, so that the witness is spelled as it is.
-    let (a, b) = if b.glob { (a, b) } else { (b, a) };
-    Pair { a: steps(a, budget)?, b: steps(b, budget)? }.witness(budget)
+    if a.glob && b.glob {
+        return Pair { a: steps(a, budget)?, b: steps(b, budget)? }.witness(budget);
+    }
+    let (glob, path) = if a.glob { (a, b) } else { (b, a) };
+    Ok(matches(glob, path, budget)?.then(|| path.spelling.text.clone()))
+}
+
+/// Matches a plain path without a search. On a mismatch only the latest `**` takes one more name,
+/// since it can absorb whatever an earlier one could.
+fn matches(glob: Alternative, path: Alternative, budget: &mut Budget) -> Result<bool, OverBudget> {
+    let (mut segments, mut names) = (glob.segments(), path.segments());
+    let mut retry = None;
+    loop {
+        let segment = segments.next();
+        budget.charge(6 + segment.map_or(0, |segment| segment.folded.len() / 4))?;
+        if segment.is_some_and(|segment| segment.is_globstar()) {
+            if segments.clone().next().is_none() {
+                return Ok(names.next().is_some());
+            }
+            retry = Some((segments.clone(), names.clone()));
+            continue;
+        }
+        let Some(name) = names.next() else { return Ok(segment.is_none()) };
+        if let Some(segment) = segment
+            && name::common(&segment, &name, budget)?.is_some()
+        {
+            continue;
+        }
+        let Some((after_globstar, unabsorbed)) = &mut retry else { return Ok(false) };
+        unabsorbed.next();
+        (segments, names) = (after_globstar.clone(), unabsorbed.clone());
+    }
 }
 
 /// One segment, or `None` for any number of them.

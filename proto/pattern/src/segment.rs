@@ -55,7 +55,7 @@ impl<'a> Alternative<'a> {
         self.spelling.folded()
     }
 
-    pub fn segments(self) -> impl Iterator<Item = Segment<'a>> {
+    pub fn segments(self) -> impl Iterator<Item = Segment<'a>> + Clone {
         let pairs = self.spelling.text.split('/').zip(self.folded().split('/'));
         pairs.map(move |(text, folded)| Segment::new(text, folded, self.glob && is_glob(folded)))
     }
