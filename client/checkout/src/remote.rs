@@ -1,0 +1,306 @@
+//! The place where commits are shared.
+
+use std::ffi::OsString;
+use std::fmt;
+
+use crate::error::printable;
+use crate::git::{Command, Output, line, presentable};
+use crate::identity::{location, remote_url};
+use crate::{BranchName, CommitId, Config, Error, RefName, Repository, Result, url};
+
+/// How often a branch is read again when it is rewritten between being read and being fetched.
+const MAX_FETCH_ATTEMPTS: usize = 3;
+/// How many refs one push deletes, which bounds its command line.
+const MAX_REFS_PER_PUSH: usize = 100;
+
+/// The far side of a push to the local repository, whatever its owner has configured.
+const LOCAL_RECEIVE_PACK: &str = "--receive-pack=git -c receive.denyCurrentBranch=refuse \
+    -c receive.autogc=false -c core.hooksPath=/dev/null receive-pack";
+
+/// What git says when a server turns the user away before any ref is discussed.
+const DENIALS: &[&str] = &[
+    "Permission denied",
+    "Permission to ",
+    "Authentication failed",
+    "could not read Username",
+    "could not read Password",
+    "Host key verification failed",
+    "returned error: 401",
+    "returned error: 403",
+    "access denied",
+    "not allowed to push",
+    "marked as read only",
+];
+
+/// A git remote, or the local repository standing in for one. It displays without credentials.
+///
+/// Fetching completes the history of a shallow clone, since questions of ancestry would otherwise
+/// get wrong answers.
+#[derive(Clone, Debug)]
+pub struct Remote {
+    pub(crate) repository: Repository,
+    /// `None` when the local repository serves.
+    name: Option<String>,
+    description: String,
+    prefix: RefName,
+}
+
+impl Repository {
+    /// The remote that `config` names, else `origin`, else this repository itself.
+    pub async fn remote(&self, config: &Config) -> Result<Remote> {
+        let name = config.remote.as_deref().unwrap_or("origin");
+        let (name, description) = match remote_url(self.git("remote"), name).await? {
+            Some(url) => (Some(name.to_owned()), format!("{name} ({})", url::redact(&url))),
+            None if config.remote.is_some() => return Err(Error::UnknownRemote(name.into())),
+            None => {
+                (None, format!("the local repository ({})", location(&self.common_dir).display()))
+            }
+        };
+        let (description, prefix) = (printable(&description), config.ref_prefix.clone());
+        Ok(Remote { repository: self.clone(), name, description, prefix })
+    }
+}
+
+impl fmt::Display for Remote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.description)
+    }
+}
+
+impl Remote {
+    /// The git remote's name, or `None` when the local repository serves.
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    /// Where Swarm's refs are. Make their names with [`RefName::join`].
+    pub fn prefix(&self) -> &RefName {
+        &self.prefix
+    }
+
+    /// Where `branch` is now, or `None` if it does not exist. Nothing is fetched.
+    pub async fn tip(&self, branch: &BranchName) -> Result<Option<CommitId>> {
+        self.read_ref(&branch.to_ref()).await
+    }
+
+    /// Fetches `branch` and returns its tip, or `None` if it does not exist.
+    pub async fn fetch_branch(&self, branch: &BranchName) -> Result<Option<CommitId>> {
+        let mut attempts = 0;
+        loop {
+            let Some(tip) = self.tip(branch).await? else { return Ok(None) };
+            attempts += 1;
+            match self.fetch_commit(&tip, &branch.to_ref()).await {
+                Ok(()) => {
+                    self.track(branch, &tip).await;
+                    return Ok(Some(tip));
+                }
+                Err(Error::MissingCommit { .. }) if attempts < MAX_FETCH_ATTEMPTS => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// Makes sure that `commit` is here, fetching the ref that keeps it if need be.
+    /// Gives [`Error::MissingCommit`] if the remote has it no more.
+    pub async fn fetch_commit(&self, commit: &CommitId, kept_by: &RefName) -> Result<()> {
+        if !self.is_shallow() && self.has(commit).await? {
+            return Ok(());
+        }
+        // Most servers still give out a commit by its id after its ref has moved or gone.
+        for source in [kept_by.as_str(), commit.as_str()] {
+            self.fetch(source).await?;
+            if self.has(commit).await? {
+                return Ok(());
+            }
+        }
+        Err(Error::MissingCommit { remote: self.to_string(), commit: commit.clone() })
+    }
+
+    /// Creates `branch` at `base` unless it exists, and returns its tip, which may not be here yet.
+    /// Of several callers at once, one creates it and all succeed. `base` may be unpushed.
+    pub async fn ensure_branch(&self, branch: &BranchName, base: &CommitId) -> Result<CommitId> {
+        if let Some(tip) = self.tip(branch).await? {
+            return Ok(tip);
+        }
+        // An empty lease means "only if absent". A plain push could advance a rival's new branch.
+        let name = branch.to_ref();
+        let only_if_absent = format!("--force-with-lease={name}:");
+        match self.push(&[&only_if_absent], &[format!("{base}:{name}")]).await {
+            Ok(()) => Ok(base.clone()),
+            Err(error) => self.tip(branch).await.ok().flatten().ok_or(error),
+        }
+    }
+
+    /// Points `name`, which must be under the prefix, at `commit`, sending whatever history the
+    /// remote lacks. This is also how an epic's unpushed base gets there.
+    ///
+    /// The ref is overwritten, so writers that must not disturb each other need different names.
+    pub async fn publish(&self, commit: &CommitId, name: &RefName) -> Result<()> {
+        self.require_ours(name)?;
+        match self.push(&[], &[format!("+{commit}:{name}")]).await {
+            // The loser of a race to publish the same commit has what it wanted.
+            Err(Error::Refused { .. }) if self.points_at(name, commit).await => Ok(()),
+            result => result,
+        }
+    }
+
+    /// The refs beneath `prefix`, in order of name.
+    pub async fn list_refs(&self, prefix: &RefName) -> Result<Vec<(RefName, CommitId)>> {
+        let mut refs = self.ls_remote(&format!("{prefix}/*")).await?;
+        refs.retain(|(name, _)| name.is_under(prefix));
+        refs.sort();
+        Ok(refs)
+    }
+
+    /// Deletes refs, which must be under the prefix. One that is already gone is fine.
+    pub async fn delete_refs(&self, names: &[RefName]) -> Result<()> {
+        names.iter().try_for_each(|name| self.require_ours(name))?;
+        for batch in names.chunks(MAX_REFS_PER_PUSH) {
+            let refspecs: Vec<_> = batch.iter().map(|name| format!(":{name}")).collect();
+            if let Err(error) = self.push(&[], &refspecs).await {
+                // Losing a race to delete a ref is reported as a refusal.
+                let lost_race = matches!(error, Error::Refused { .. })
+                    && !self.list_refs(&self.prefix).await?.iter().any(|(r, _)| batch.contains(r));
+                if !lost_race {
+                    return Err(error);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Pushes. [`Error::Refused`] is definite, whereas after any other error a ref may have moved.
+    pub(crate) async fn push(&self, options: &[&str], refspecs: &[String]) -> Result<()> {
+        let mut command = self.git("push").args(options).args([
+            "--porcelain",
+            "--no-verify",
+            "--no-follow-tags",
+            "--no-signed",
+            "--recurse-submodules=no",
+        ]);
+        command = match &self.name {
+            Some(name) => command.settings(&[&format!("remote.{name}.mirror=false")]),
+            None => command.arg(LOCAL_RECEIVE_PACK),
+        };
+        let command = command.settings(&["push.negotiate=false", "push.autoSetupRemote=false"]);
+        let output = self.call(command.arg("--").arg(self.address()).args(refspecs)).await?;
+        if output.code == Some(0) {
+            return Ok(());
+        }
+        // Each ref has a line: a flag, the refspec and a summary, parted by tabs.
+        let report = line(&output.stdout);
+        let failures = report.lines().filter_map(|line| line.strip_prefix("!\t")?.split_once('\t'));
+        let refusal = failures.map(|(_, summary)| summary).find(|summary| {
+            summary.starts_with("[rejected]") || summary.starts_with("[remote rejected]")
+        });
+        if refusal.is_none() && !DENIALS.iter().any(|words| output.message.contains(words)) {
+            return Err(self.unreachable(output));
+        }
+        let said = output.message.lines().filter(|line| !line.contains("failed to push some refs"));
+        let message: Vec<_> = refusal.into_iter().chain(said).collect();
+        let message = presentable(message.join("\n").as_bytes());
+        Err(Error::Refused { remote: self.to_string(), message })
+    }
+
+    /// Brings objects and writes no ref and no `FETCH_HEAD`, so that fetches do not collide.
+    /// That the remote lacks `source` is for the caller to find out.
+    async fn fetch(&self, source: &str) -> Result<()> {
+        const ABSENT: &[&str] = &["couldn't find remote ref", "not our ref", "unadvertised object"];
+        let command = self.git("fetch").args([
+            "--quiet",
+            "--refmap=",
+            "--no-write-fetch-head",
+            "--no-write-commit-graph",
+            "--no-tags",
+            "--no-prune",
+            "--no-recurse-submodules",
+        ]);
+        // This is `--unshallow`, without its failure when another process has just done the same.
+        let command = command.args(self.is_shallow().then_some("--depth=2147483647"));
+        let output = self.call(command.arg("--").arg(self.address()).arg(source)).await?;
+        if output.code == Some(0) || ABSENT.iter().any(|words| output.message.contains(words)) {
+            return Ok(());
+        }
+        Err(self.unreachable(output))
+    }
+
+    /// Whether all of `commit` is here. Another fetch may have stored it ahead of its files.
+    async fn has(&self, commit: &CommitId) -> Result<bool> {
+        let command = self.repository.git("rev-list").over_network();
+        let command = command.args(["--quiet", "--objects", "--missing=allow-promisor"]);
+        let command = command.args(["--single-worktree", &format!("{commit}^{{commit}}")]);
+        Ok(command.args(["--not", "--all", "--"]).output().await?.code == Some(0))
+    }
+
+    /// Updates the remote-tracking branch, which keeps later fetches small and lets the user merge
+    /// it. Nothing of ours reads it, so losing a race here is harmless.
+    async fn track(&self, branch: &BranchName, tip: &CommitId) {
+        if let Some(name) = &self.name {
+            let tracking = format!("refs/remotes/{name}/{branch}");
+            let command = self.repository.git("update-ref").args([&tracking, tip.as_str()]);
+            _ = command.without_retries().output().await;
+        }
+    }
+
+    async fn points_at(&self, name: &RefName, commit: &CommitId) -> bool {
+        self.read_ref(name).await.is_ok_and(|found| found.as_ref() == Some(commit))
+    }
+
+    async fn read_ref(&self, name: &RefName) -> Result<Option<CommitId>> {
+        let refs = self.ls_remote(name.as_str()).await?;
+        Ok(refs.into_iter().find(|(found, _)| found == name).map(|(_, commit)| commit))
+    }
+
+    /// Git matches `pattern` against the ends of names, so callers must check what comes back.
+    async fn ls_remote(&self, pattern: &str) -> Result<Vec<(RefName, CommitId)>> {
+        // With `--heads` the server leaves out its other refs, which may be very many.
+        let heads = pattern.starts_with("refs/heads/").then_some("--heads");
+        let command = self.git("ls-remote").args(heads).args(["--refs", "--"]);
+        let output = self.call(command.arg(self.address()).arg(pattern)).await?;
+        if output.code != Some(0) {
+            return Err(self.unreachable(output));
+        }
+        let entry = |line: &str| {
+            let (commit, name) = line.split_once('\t')?;
+            Some((RefName::parse(name).ok()?, CommitId::parse(commit).ok()?))
+        };
+        Ok(output.line().lines().filter_map(entry).collect())
+    }
+
+    fn git(&self, name: &'static str) -> Command<'_> {
+        let command = self.repository.git(name).over_network();
+        if self.name.is_some() {
+            command
+        } else {
+            command.settings(&["protocol.file.allow=always"])
+        }
+    }
+
+    async fn call(&self, command: Command<'_>) -> Result<Output> {
+        command.output().await.map_err(|error| match error {
+            Error::Timeout { .. } => {
+                Error::Unreachable { remote: self.to_string(), message: error.to_string() }
+            }
+            other => other,
+        })
+    }
+
+    fn address(&self) -> OsString {
+        self.name.as_ref().map_or_else(|| self.repository.common_dir.clone().into(), Into::into)
+    }
+
+    fn is_shallow(&self) -> bool {
+        self.name.is_some() && self.repository.common_dir.join("shallow").exists()
+    }
+
+    fn require_ours(&self, name: &RefName) -> Result<()> {
+        if name.is_under(&self.prefix) {
+            return Ok(());
+        }
+        Err(Error::invalid("Swarm ref", name.as_str(), format!("it is not under {}", self.prefix)))
+    }
+
+    fn unreachable(&self, output: Output) -> Error {
+        Error::Unreachable { remote: self.to_string(), message: output.into_message() }
+    }
+}
