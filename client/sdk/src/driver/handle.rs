@@ -1,0 +1,141 @@
+//! The callers' side of the driver.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use prost::Message;
+use tokio::sync::{mpsc, oneshot};
+
+use super::call::{Body, Call, Class, check_size};
+use crate::options::within;
+use crate::v1::{Request, Response, WatchRequest, WatchResponse, request::Op};
+use crate::{Error, ErrorCode, Result};
+
+/// The batches kept for a watch's reader. A node bounds the size of each.
+const WATCH_BATCHES: usize = 32;
+
+pub(super) enum Command {
+    Start(u64, Call),
+    /// The caller has gone.
+    Abandon(u64),
+    /// The caller has waited this long, and wants to be told what is known.
+    Expire(u64, Duration),
+}
+
+/// The last id given to a call.
+pub(super) type Ids = Arc<Mutex<u64>>;
+
+/// A way to reach the driver, which runs until every handle is gone.
+#[derive(Clone)]
+pub(crate) struct Handle {
+    pub(super) ids: Ids,
+    /// Unbounded, since the driver empties it at once and each caller adds at most three commands.
+    pub(super) commands: mpsc::UnboundedSender<Command>,
+}
+
+impl Handle {
+    pub fn call(&self, op: Op) -> Result<Pending> {
+        let (name, class) = (op.method().name, Class::of(&op));
+        let request = Request { op: Some(op) };
+        check_size(name, &request)?;
+        let (reply, response) = oneshot::channel();
+        let body = Body::Unary { request: request.encode_to_vec().into(), reply };
+        Ok(Pending { ticket: self.start(Call { name, class, body }), response })
+    }
+
+    pub fn watch(&self, request: WatchRequest) -> Result<Feed> {
+        check_size("Watch", &request)?;
+        if self.commands.is_closed() {
+            return Err(stopped());
+        }
+        let (sender, batches) = mpsc::channel(WATCH_BATCHES);
+        let body = Body::Watch { request: Box::new(request), batches: sender };
+        Ok(Feed { ticket: self.start(Call { name: "Watch", class: Class::Wait, body }), batches })
+    }
+
+    fn start(&self, call: Call) -> Ticket {
+        // Sending under the lock keeps ids in order, so that none arrives already settled.
+        let mut last = self.ids.lock();
+        *last += 1;
+        let _ = self.commands.send(Command::Start(*last, call));
+        Ticket { id: *last, commands: self.commands.clone(), ended: false }
+    }
+}
+
+/// A caller's interest in a call. Dropping it gives the call up.
+struct Ticket {
+    id: u64,
+    commands: mpsc::UnboundedSender<Command>,
+    ended: bool,
+}
+
+impl Ticket {
+    fn expire(&self, waited: Option<Duration>) {
+        let _ = self.commands.send(Command::Expire(self.id, waited.unwrap_or_default()));
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        if !self.ended {
+            let _ = self.commands.send(Command::Abandon(self.id));
+        }
+    }
+}
+
+/// A call under way.
+pub(crate) struct Pending {
+    ticket: Ticket,
+    response: oneshot::Receiver<Response>,
+}
+
+impl Pending {
+    /// The answer, or at the deadline an error that says what is known. Cancel-safe.
+    pub async fn response(&mut self, deadline: Option<Duration>) -> Response {
+        let response = match within(deadline, &mut self.response).await {
+            Some(response) => response,
+            None => {
+                self.ticket.expire(deadline);
+                (&mut self.response).await
+            }
+        };
+        self.ticket.ended = true;
+        response.unwrap_or_else(|_| stopped().into())
+    }
+}
+
+/// A watch under way.
+pub(crate) struct Feed {
+    ticket: Ticket,
+    batches: mpsc::Receiver<Result<WatchResponse>>,
+}
+
+impl Feed {
+    /// The batch that gives the starting cursor.
+    pub async fn first(&mut self, deadline: Option<Duration>) -> Result<WatchResponse> {
+        let batch = match within(deadline, self.next()).await {
+            Some(batch) => batch,
+            None => {
+                self.ticket.expire(deadline);
+                // Whatever came at the last moment is followed by the error.
+                let mut last = None;
+                while let Some(batch) = self.next().await {
+                    last = Some(batch);
+                }
+                last
+            }
+        };
+        batch.unwrap_or_else(|| Err(stopped()))
+    }
+
+    /// The next batch, or `None` if the watch was ended because they were not read. Cancel-safe.
+    pub async fn next(&mut self) -> Option<Result<WatchResponse>> {
+        self.batches.recv().await
+    }
+}
+
+fn stopped() -> Error {
+    Error::new(ErrorCode::OutcomeUnknown, "the runtime in which this client connected has stopped")
+        .with_hint("connect again, in a runtime that outlives the client")
+}

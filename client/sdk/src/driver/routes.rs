@@ -1,0 +1,118 @@
+//! Which addresses there are, and which to dial.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use rand::rngs::StdRng;
+use swarm_link::{Address, Link};
+
+use super::session::Session;
+use crate::backoff::Backoff;
+use crate::fault::{Fault, Faults};
+use crate::race::{Pace, Race};
+
+/// The most addresses kept for one cluster.
+const MAX_ADDRESSES: usize = 32;
+const STAGGER: Duration = Duration::from_millis(100);
+const REDIAL: Backoff =
+    Backoff { first: Duration::from_millis(25), longest: Duration::from_secs(1) };
+/// A follower serves meanwhile, and the leader may never be within reach from here.
+const REDIAL_LEADER: Backoff =
+    Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(30) };
+/// A process that lives for one call is done before it would pay for a second handshake.
+const MOVE_DELAY: Duration = Duration::from_millis(100);
+/// How long a leader that has just failed this client is left alone.
+const RETURN_DELAY: Duration = Duration::from_secs(5);
+
+/// What a search is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Goal {
+    /// There is no stream, so any node will do.
+    Any,
+    /// The present node is of no use: find another that has a leader.
+    Other,
+    /// The present node is a follower, which costs each call a hop.
+    Leader,
+}
+
+pub(super) struct Routes {
+    link: Link,
+    client_id: Bytes,
+    /// The most promising first. Never empty.
+    pub addresses: Vec<Address>,
+    pinned: bool,
+    /// What has gone wrong since the last sign of health.
+    pub faults: Faults,
+    /// The streams that have failed since then.
+    failed_streams: u32,
+    last_failed: Option<Address>,
+    /// The leader, if the present node is another and the leader may be dialled.
+    leader: Option<Address>,
+}
+
+impl Routes {
+    pub fn new(link: Link, client_id: Bytes, addresses: Vec<Address>, pinned: bool) -> Self {
+        let (faults, last_failed, leader) = (Faults::default(), None, None);
+        Self { link, client_id, addresses, pinned, faults, failed_streams: 0, last_failed, leader }
+    }
+
+    pub fn leader_is_elsewhere(&self) -> bool {
+        self.leader.is_some()
+    }
+
+    /// Takes in what a node says of the cluster. Returns whether the addresses are worth keeping.
+    pub fn learn(&mut self, session: &Session) -> bool {
+        let Session { address, topology, .. } = session;
+        let allowed = |leader: &Address| !self.pinned || self.addresses.contains(leader);
+        self.leader = topology.leader_address.parse().ok().filter(|a| a != address && allowed(a));
+        if self.pinned {
+            return false;
+        }
+        let named: Vec<Address> = topology.addresses.iter().flat_map(|a| a.parse()).collect();
+        // A node without a leader may be out of date, and one reached by a name that the cluster
+        // does not use shows that this client needs names of its own.
+        let complete = session.has_leader() && named.contains(address);
+        let old = std::mem::replace(&mut self.addresses, vec![address.clone()]);
+        let kept = old.into_iter().filter(|old| !complete || named.contains(old));
+        for address in kept.chain(named.iter().cloned()) {
+            if self.addresses.len() < MAX_ADDRESSES && !self.addresses.contains(&address) {
+                self.addresses.push(address);
+            }
+        }
+        session.has_leader()
+    }
+
+    pub fn succeed(&mut self) {
+        self.faults.clear();
+        self.failed_streams = 0;
+    }
+
+    /// Notes that the stream to `address` failed, and sends that address to the back of the line.
+    pub fn fail(&mut self, address: Address, fault: Fault) {
+        self.addresses.sort_by_key(|other| *other == address);
+        self.failed_streams = self.failed_streams.saturating_add(1);
+        self.last_failed = Some(address.clone());
+        self.faults.record(address, fault);
+    }
+
+    pub fn search(&self, goal: Goal, present: Option<&Address>, rng: &mut StdRng) -> Race<Session> {
+        let (addresses, delay, backoff) = if goal == Goal::Leader {
+            let delay = if self.leader == self.last_failed { RETURN_DELAY } else { MOVE_DELAY };
+            (self.leader.iter().cloned().collect(), delay, REDIAL_LEADER)
+        } else {
+            let others = self.addresses.iter().filter(|address| Some(*address) != present);
+            // The first loss is made good at once; only nodes that keep dropping us are spared.
+            let delay = REDIAL.pause(self.failed_streams.saturating_sub(1), rng);
+            (others.cloned().collect(), delay, REDIAL)
+        };
+        let (link, client_id) = (self.link.clone(), self.client_id.clone());
+        Race::new(addresses, Pace { delay, stagger: STAGGER, backoff }, rng, move |address| {
+            let opening = Session::open(link.clone(), address, client_id.clone());
+            Box::pin(async move {
+                let session = opening.await?;
+                let will_do = goal == Goal::Any || session.has_leader();
+                will_do.then_some(session).ok_or_else(Fault::leaderless)
+            })
+        })
+    }
+}

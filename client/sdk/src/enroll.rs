@@ -1,0 +1,193 @@
+//! Making invites, and joining a cluster with one.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
+
+use http::uri::PathAndQuery;
+use rand::RngExt;
+use sha2::{Digest, Sha256};
+use swarm_api::names::{check_name, fold};
+use swarm_link::{Address, Fingerprint, Identity, PendingClient, connect_pinned};
+use tokio::time::{Instant, timeout};
+use tonic::client::Grpc;
+use tonic_prost::ProstCodec;
+
+use crate::backoff::Backoff;
+use crate::client::unusable;
+use crate::fault::{Fault, Faults};
+use crate::options::within;
+use crate::race::{Pace, Race};
+use crate::seat::digest;
+use crate::v1::{
+    Admission, CreateInviteRequest, EnrollRequest, EnrollResponse, GetClusterRequest, InviteCode,
+};
+use crate::{Client, Error, ErrorCode, Home, Options, Profile, Result};
+
+const PATH: &str = "/swarm.v1.SwarmService/Enroll";
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
+const PACE: Pace = Pace {
+    delay: Duration::ZERO,
+    stagger: Duration::from_millis(500),
+    backoff: Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(1) },
+};
+
+impl Client {
+    /// Makes an invite that can be used `uses` times within `ttl`. Zero gives the default of each:
+    /// one use, and 24 hours. The secret is made here, and the cluster gets only its hash.
+    pub async fn invite(
+        &self,
+        admission: Admission,
+        uses: u32,
+        ttl: Duration,
+    ) -> Result<InviteCode> {
+        let mut nodes = self.call(GetClusterRequest {}).await?.nodes;
+        // Older nodes are nearer the root, and so give shorter certificate chains.
+        nodes.sort_by_key(|node| node.id);
+        let secret: [u8; InviteCode::SECRET_BYTES] = self.shared.rng.lock().random();
+        self.call(CreateInviteRequest {
+            secret_sha256: Sha256::digest(secret).to_vec(),
+            admission: Some(admission),
+            uses,
+            // Rounded up, since zero would turn a tiny life into the default.
+            ttl_ms: ttl.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(u64::MAX),
+        })
+        .await?;
+        Ok(InviteCode {
+            addresses: nodes.into_iter().map(|node| node.address).collect(),
+            root_sha256: self.shared.root_sha256.as_bytes().to_vec(),
+            secret: secret.to_vec(),
+        })
+    }
+}
+
+/// Joins the invite's cluster as the principal `name`, unless the invite fixes another, and stores
+/// the profile. It becomes the default if there is none. The key is made here and stays here.
+///
+/// Repeating an enrolment that succeeded returns its profile. One that fails leaves any earlier
+/// profile as it was.
+pub async fn enroll(home: &Home, invite: &InviteCode, name: &str) -> Result<Profile> {
+    enroll_with(home, invite, name, Options::default()).await
+}
+
+/// [`enroll`], with another deadline, network or set of addresses.
+pub async fn enroll_with(
+    home: &Home,
+    invite: &InviteCode,
+    name: &str,
+    options: Options,
+) -> Result<Profile> {
+    if !name.is_empty() {
+        check_name("name", name)?;
+    }
+    let (root, addresses) = read_invite(invite)?;
+    let addresses = if options.pinned.is_empty() { addresses } else { options.pinned.clone() };
+    let enrollment = digest(&[&invite.secret, fold(name).as_bytes()]);
+    let mut profiles = home.cluster_ids()?.into_iter().filter_map(|id| home.profile(&id).ok()?);
+    if let Some(profile) = profiles.find(|profile| profile.enrollment == enrollment)
+        && Identity::load(&profile.tls).is_ok()
+    {
+        return Ok(profile);
+    }
+    // A home that cannot be written must be found out before the invite is spent.
+    drop(home.lock()?);
+
+    let key = PendingClient::generate().map_err(unusable)?;
+    let request = EnrollRequest {
+        secret: invite.secret.clone(),
+        signing_request: key.request().pem().to_owned(),
+        principal: name.to_owned(),
+        ..EnrollRequest::default()
+    };
+    let enrolment = Arc::new(Enrolment { request, root, options, in_doubt: AtomicU32::new(0) });
+    let (served_by, response) = enrolment.run(&addresses).await?;
+    let identity = key.finish(&response.certificate_chain, root).map_err(|cause| {
+        Error::new(
+            ErrorCode::Internal,
+            format!("{served_by} gave an unusable certificate: {cause}"),
+        )
+    })?;
+    let mut known = vec![served_by];
+    for address in response.addresses.iter().flat_map(|a| a.parse()).chain(addresses) {
+        if !known.contains(&address) {
+            known.push(address);
+        }
+    }
+    home.install(&response.cluster_id, &identity, &known, enrollment)
+}
+
+fn read_invite(invite: &InviteCode) -> Result<(Fingerprint, Vec<Address>)> {
+    let root = Fingerprint::try_from(&*invite.root_sha256).ok();
+    let addresses: Vec<Address> = invite.addresses.iter().flat_map(|a| a.parse()).collect();
+    root.filter(|_| !addresses.is_empty()).map(|root| (root, addresses)).ok_or_else(|| {
+        Error::invalid("invite", "it does not say which cluster it is for, and where that is")
+            .with_hint("ask for a new invite")
+    })
+}
+
+/// Every try carries the same key, so together they use the invite once.
+struct Enrolment {
+    request: EnrollRequest,
+    root: Fingerprint,
+    options: Options,
+    /// The tries that were sent and not definitely refused.
+    in_doubt: AtomicU32,
+}
+
+impl Enrolment {
+    async fn run(self: Arc<Self>, addresses: &[Address]) -> Result<(Address, EnrollResponse)> {
+        let (deadline, this) = (self.options.deadline, self.clone());
+        let mut race =
+            Race::new(addresses.to_vec(), PACE, &mut self.options.rng(), move |address| {
+                Box::pin(this.clone().try_at(address))
+            });
+        let mut faults = Faults::default();
+        let outcome = within(deadline, async {
+            loop {
+                match race.next().await {
+                    (address, Ok(response)) => return Ok((address, response)),
+                    (address, Err(fault)) => faults.record(address, fault),
+                }
+                if let Some(refusal) = faults.refusal(addresses, 1) {
+                    return Err(refusal);
+                }
+                if deadline.is_some() && !self.is_in_doubt() && faults.all_absent(addresses) {
+                    return Err(faults.unavailable("joining the cluster", None));
+                }
+            }
+        });
+        outcome.await.unwrap_or_else(|| {
+            faults.assume_silent(race.started());
+            Err(if self.is_in_doubt() {
+                let hint = "try again, and if the invite is then used up, ask for another";
+                faults.unknown("joining the cluster", deadline).with_hint(hint)
+            } else {
+                faults.unavailable("joining the cluster", deadline)
+            })
+        })
+    }
+
+    fn is_in_doubt(&self) -> bool {
+        self.in_doubt.load(Relaxed) > 0
+    }
+
+    async fn try_at(
+        self: Arc<Self>,
+        address: Address,
+    ) -> std::result::Result<EnrollResponse, Fault> {
+        let (Options { network, clock, .. }, started_at) = (&self.options, Instant::now());
+        let channel = connect_pinned(&address, self.root, network.clone(), clock.clone()).await;
+        let mut grpc = Grpc::new(channel.map_err(|error| Fault::of_connect(error, started_at))?);
+        grpc.ready().await.map_err(|error| Fault::Unwell(error.to_string()))?;
+        self.in_doubt.fetch_add(1, Relaxed);
+        let request = tonic::Request::new(self.request.clone());
+        let call = grpc.unary(request, PathAndQuery::from_static(PATH), ProstCodec::default());
+        let answer = timeout(ANSWER_TIMEOUT, call).await.map_err(|_| Fault::silent())?;
+        answer.map(tonic::Response::into_inner).map_err(|status| {
+            if Error::from_status(&status).code() != ErrorCode::OutcomeUnknown {
+                self.in_doubt.fetch_sub(1, Relaxed);
+            }
+            Fault::of_status(&status)
+        })
+    }
+}

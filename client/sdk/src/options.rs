@@ -1,0 +1,58 @@
+//! How a client connects, and how long it keeps trying.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use swarm_link::{Address, Clock, Network, SystemClock, TcpNetwork};
+
+/// How long a call is retried: enough for a frozen leader to be noticed and replaced.
+pub const DEFAULT_DEADLINE: Duration = Duration::from_secs(10);
+
+/// The settings of a [`Client`](crate::Client) or an enrolment.
+#[derive(Clone)]
+pub struct Options {
+    /// How long connecting may take, and then each call. `None` never gives up.
+    pub deadline: Option<Duration>,
+    /// If not empty, the only addresses dialled, whatever the profile or the cluster names.
+    pub pinned: Vec<Address>,
+    /// How nodes are reached.
+    pub network: Arc<dyn Network>,
+    /// The time by which certificates are judged. Every other time is Tokio's.
+    pub clock: Arc<dyn Clock>,
+    /// For simulations only: fixes the jitter, the client's id and the secrets of its invites.
+    /// No two clients of a cluster may have the same seed.
+    pub seed: Option<u64>,
+}
+
+impl Options {
+    /// The defaults, but with no deadline.
+    pub fn patient() -> Self {
+        Self { deadline: None, ..Self::default() }
+    }
+
+    pub(crate) fn rng(&self) -> StdRng {
+        self.seed.map_or_else(rand::make_rng, StdRng::seed_from_u64)
+    }
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            deadline: Some(DEFAULT_DEADLINE),
+            pinned: Vec::new(),
+            network: Arc::new(TcpNetwork),
+            clock: Arc::new(SystemClock),
+            seed: None,
+        }
+    }
+}
+
+/// The output of `future`, unless `limit` passes first.
+pub(crate) async fn within<F: Future>(limit: Option<Duration>, future: F) -> Option<F::Output> {
+    match limit {
+        Some(limit) => tokio::time::timeout(limit, future).await.ok(),
+        None => Some(future.await),
+    }
+}

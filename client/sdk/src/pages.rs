@@ -1,0 +1,60 @@
+//! Lists read to their end.
+
+use crate::v1::{
+    Agent, Attempt, Cell, Checkpoint, Lane, ListAgentsRequest, ListAttemptsRequest,
+    ListCellsRequest, ListCheckpointsRequest, ListLanesRequest, ListReservationsRequest,
+    ListReservationsResponse, ListThreadRequest, Message,
+};
+use crate::{Client, Result};
+
+macro_rules! lists {
+    ($($(#[$doc:meta])* $name:ident($request:ty) -> $field:ident: $item:ty;)*) => {$(
+        $(#[$doc])*
+        pub async fn $name(&self, mut request: $request) -> Result<Vec<$item>> {
+            let mut all = Vec::new();
+            loop {
+                let page = self.call(request.clone()).await?;
+                all.extend(page.$field);
+                if page.next_page_token.is_empty() {
+                    return Ok(all);
+                }
+                request.page_token = page.next_page_token;
+            }
+        }
+    )*};
+}
+
+/// In these, the request's `limit` is the size of a page. Each page is read at its own moment.
+impl Client {
+    lists! {
+        /// Every cell that matches.
+        all_cells(ListCellsRequest) -> cells: Cell;
+        /// Every agent that matches.
+        all_agents(ListAgentsRequest) -> agents: Agent;
+        /// Every attempt at a cell, newest first.
+        all_attempts(ListAttemptsRequest) -> attempts: Attempt;
+        /// Every checkpoint of a cell, newest first.
+        all_checkpoints(ListCheckpointsRequest) -> checkpoints: Checkpoint;
+        /// Every landing lane.
+        all_lanes(ListLanesRequest) -> lanes: Lane;
+        /// Every message of a thread, oldest first.
+        all_messages(ListThreadRequest) -> messages: Message;
+    }
+
+    /// Every hold and waiter that matches, as if they fitted one page.
+    pub async fn all_reservations(
+        &self,
+        mut request: ListReservationsRequest,
+    ) -> Result<ListReservationsResponse> {
+        let mut all = ListReservationsResponse::default();
+        loop {
+            let page = self.call(request.clone()).await?;
+            all.holds.extend(page.holds);
+            all.waiters.extend(page.waiters);
+            if page.next_page_token.is_empty() {
+                return Ok(all);
+            }
+            request.page_token = page.next_page_token;
+        }
+    }
+}
