@@ -73,6 +73,9 @@ impl Remote {
         if let Err(error) = self.check_target(branch).await {
             return outcome_of(error);
         }
+        if let Err(error) = self.upload_large_files(merge).await {
+            return outcome_of(error);
+        }
         let Err(error) = self.push(&[], &[format!("{merge}:{}", branch.to_ref())]).await else {
             return Ok(PushOutcome::Accepted);
         };

@@ -122,6 +122,7 @@ impl Remote {
         if let Some(tip) = self.tip(branch).await? {
             return Ok(tip);
         }
+        self.upload_large_files(base).await?;
         // An empty lease means "only if absent". A plain push could advance a rival's new branch.
         let name = branch.to_ref();
         let only_if_absent = format!("--force-with-lease={name}:");
@@ -137,6 +138,7 @@ impl Remote {
     /// The ref is overwritten, so writers that must not disturb each other need different names.
     pub async fn publish(&self, commit: &CommitId, name: &RefName) -> Result<()> {
         self.require_ours(name)?;
+        self.upload_large_files(commit).await?;
         match self.push(&[], &[format!("+{commit}:{name}")]).await {
             // The loser of a race to publish the same commit has what it wanted.
             Err(Error::Refused { .. }) if self.points_at(name, commit).await => Ok(()),
@@ -200,6 +202,17 @@ impl Remote {
         let message: Vec<_> = refusal.into_iter().chain(said).collect();
         let message = presentable(message.join("\n").as_bytes());
         Err(Error::Refused { remote: self.to_string(), message })
+    }
+
+    /// Git LFS sends its files from the pre-push hook, which is not run, so it is called directly.
+    pub(crate) async fn upload_large_files(&self, commit: &CommitId) -> Result<()> {
+        let in_use = self.repository.common_dir.join("lfs/objects").is_dir();
+        let Some(name) = self.name().filter(|_| in_use) else { return Ok(()) };
+        let output = self.call(self.git("lfs").args(["push", name, commit.as_str()])).await?;
+        if output.code == Some(0) || output.message.contains("is not a git command") {
+            return Ok(());
+        }
+        Err(self.unreachable(output))
     }
 
     /// Brings objects and writes no ref and no `FETCH_HEAD`, so that fetches do not collide.
