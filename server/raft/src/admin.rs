@@ -2,8 +2,8 @@
 //! some leader confirms it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
+use futures::future::BoxFuture;
 use openraft::async_runtime::WatchReceiver;
 use openraft::errors::{InitializeError, RaftError};
 use openraft::{ChangeMembers, Instant, RaftMetrics, TokioInstant};
@@ -67,15 +67,17 @@ impl Node {
                 let _ = timeout(self.config.heartbeat, leaders.changed()).await;
             }
         };
-        let result = self.within(self.config.change_timeout, attempts).await;
+        let result = self.in_time(Box::pin(attempts)).await;
         result.unwrap_or_else(|| match self.stop.is_cancelled() {
             true => Err(unavailable("the node has stopped")),
             false => Err(Unavailable(obstacle)),
         })
     }
 
-    async fn within<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
-        self.stop.run_until_cancelled(timeout(limit, work)).await?.ok()
+    /// Gives `work` up when its time is over or the node stops. It is boxed because each layer of
+    /// an unoptimised future holds its own copy of the next, and these would overflow a stack.
+    async fn in_time<T>(&self, work: BoxFuture<'_, T>) -> Option<T> {
+        self.stop.run_until_cancelled(timeout(self.config.change_timeout, work)).await?.ok()
     }
 
     async fn ask(&self, leader: &Leader, change: &Change) -> Result {
@@ -93,7 +95,7 @@ impl Node {
     }
 
     pub(crate) async fn change_as_leader(&self, change: &Change) -> Result {
-        self.as_leader(async {
+        self.as_leader(Box::pin(async {
             match change {
                 Change::AddLearner(learner) => self.add_learner(learner).await,
                 Change::Promote(id) => self.promote(*id).await,
@@ -104,7 +106,7 @@ impl Node {
                     Err(unavailable(format!("node {id} has not taken over yet")))
                 }
             }
-        })
+        }))
         .await
     }
 
@@ -112,11 +114,11 @@ impl Node {
         if self.own_term().is_none() {
             return Ok(());
         }
-        self.as_leader(self.hand_over(None)).await
+        self.as_leader(Box::pin(self.hand_over(None))).await
     }
 
     /// Runs `work` alone, on a confirmed leader whose membership is settled.
-    async fn as_leader(&self, work: impl Future<Output = Result>) -> Result {
+    async fn as_leader(&self, work: BoxFuture<'_, Result>) -> Result {
         let turn = async {
             let _turn = self.changing.lock().await;
             let term = self.own_term().ok_or_else(|| unavailable("the leader has changed"))?;
@@ -124,7 +126,7 @@ impl Node {
             self.settle_membership().await?;
             work.await
         };
-        let result = self.within(self.config.change_timeout, turn).await;
+        let result = self.in_time(Box::pin(turn)).await;
         result.unwrap_or_else(|| Err(unavailable("the leader ran out of time")))
     }
 

@@ -110,6 +110,7 @@ impl Node {
                 false => Some((*all.get(id)?)?.elapsed()),
             }),
         });
+        self.peers.update(membership.clone());
         let index = |id: Option<LogId>| id.map_or(0, |id| id.index);
         self.publish(Status {
             id: server.id,
@@ -127,7 +128,6 @@ impl Node {
 
     pub(crate) fn publish(&self, status: Status) {
         let leader = status.leader.clone();
-        self.peers.retain(|id| status.members.iter().any(|member| member.id == id));
         if *self.status.borrow() != status {
             self.status.send_replace(status);
         }

@@ -50,7 +50,8 @@ impl StoreBuilder<Types, Log, Applier, TempDir> for Config {
 #[tokio::test]
 async fn rocksdb_store_passes_the_openraft_suite() {
     // No cache, one that some reads straddle, and one that holds every entry.
-    for log_cache_entries in [0, 4, 4096] {
-        Suite::test_all(Config { log_cache_entries, ..Config::new("suite", 0) }).await.unwrap();
-    }
+    let runs = [0, 4, 4096].map(|log_cache_entries| {
+        Box::pin(Suite::test_all(Config { log_cache_entries, ..Config::new("suite", 0) }))
+    });
+    futures::future::try_join_all(runs).await.unwrap();
 }

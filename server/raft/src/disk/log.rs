@@ -176,8 +176,15 @@ impl RaftLogReader<Types> for Log {
                 tokio::task::yield_now().await;
             }
             let entries = log.read(next..end, BATCH_BYTES)?;
-            let after = entries.last().map(|last| last.log_id.index + 1);
-            Ok(after.map(|after| (stream::iter(entries.into_iter().map(Ok)), after)))
+            let Some(last) = entries.last() else { return Ok(None) };
+            let after = next + entries.len() as u64;
+            // Skipping a committed entry would make this replica differ without a word.
+            if last.log_id.index + 1 != after {
+                return Err(io::Error::other(format!(
+                    "the log has a gap at or after entry {next}"
+                )));
+            }
+            Ok(Some((stream::iter(entries.into_iter().map(Ok)), after)))
         });
         batches.try_flatten()
     }

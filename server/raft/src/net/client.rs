@@ -66,7 +66,7 @@ fn unreachable(status: impl Into<Status>) -> Unreachable<Types> {
 
 impl Peer {
     fn client(&self, traffic: Traffic) -> Result<Client, Status> {
-        self.peers.client(self.id, &self.node, traffic)
+        self.peers.client(self.id, &self.peers.locate(self.id, &self.node), traffic)
     }
 
     async fn ask(

@@ -21,6 +21,7 @@ pub(crate) use self::client::Network;
 pub use self::service::RaftService;
 pub(crate) use self::service::service;
 use crate::pb::raft_service_client::RaftServiceClient;
+use crate::types::StoredMembership;
 use crate::{NodeId, pb};
 
 /// Makes a new, lazily connecting channel to a node's address, or says why the address is invalid.
@@ -49,6 +50,7 @@ pub(crate) enum Traffic {
 pub(crate) struct Peers {
     cluster_id: String,
     dial: Dial,
+    members: Mutex<Arc<StoredMembership>>,
     /// Each with the address that it was dialled at.
     channels: Mutex<BTreeMap<(NodeId, Traffic), (String, Channel)>>,
     /// Read-locked while a snapshot is being sent.
@@ -57,7 +59,13 @@ pub(crate) struct Peers {
 
 impl Peers {
     pub fn new(cluster_id: String, dial: Dial) -> Self {
-        Self { cluster_id, dial, channels: Mutex::default(), sending_snapshot: RwLock::default() }
+        Self {
+            cluster_id,
+            dial,
+            members: Mutex::default(),
+            channels: Mutex::default(),
+            sending_snapshot: RwLock::default(),
+        }
     }
 
     pub fn client(&self, id: NodeId, node: &pb::Node, traffic: Traffic) -> Result<Client, Status> {
@@ -87,9 +95,17 @@ impl Peers {
         Ok(channel)
     }
 
-    /// Lets go of the connections to nodes that are no longer members.
-    pub fn retain(&self, is_member: impl Fn(NodeId) -> bool) {
-        self.channels.lock().retain(|(id, _), _| is_member(*id));
+    /// Takes note of new addresses, and lets go of nodes that are no longer members.
+    pub fn update(&self, members: Arc<StoredMembership>) {
+        self.channels.lock().retain(|(id, _), _| members.get_node(id).is_some());
+        *self.members.lock() = members;
+    }
+
+    /// Returns `node` at its newest address. openraft keeps its links when a member moves.
+    fn locate(&self, id: NodeId, node: &pb::Node) -> pb::Node {
+        let members = self.members.lock();
+        let newest = members.get_node(&id).filter(|newest| newest.incarnation == node.incarnation);
+        newest.unwrap_or(node).clone()
     }
 
     pub fn is_sending_snapshot(&self) -> bool {

@@ -1,0 +1,8 @@
+//! Whole nodes in one process, talking gRPC over loopback.
+
+mod clock;
+mod faults;
+mod harness;
+mod members;
+mod snapshots;
+mod writes;
