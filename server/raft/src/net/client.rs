@@ -1,5 +1,6 @@
 //! The calls that openraft makes on its peers.
 
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -128,7 +129,7 @@ impl Peer {
             produced = produce => match produced {
                 Ok(()) => Err(stalled().into()),
                 Err(error) => {
-                    let (subject, error) = (ErrorSubject::StateMachine, std::io::Error::other(error));
+                    let (subject, error) = (ErrorSubject::StateMachine, io::Error::other(error));
                     Err(StorageError::from_io_error(subject, ErrorVerb::Read, error).into())
                 }
             },
