@@ -1,1 +1,33 @@
-//! Plans: reading and validating them.
+//! Plans: an epic and its subtasks, as the JSON that people and models write.
+//!
+//! ```
+//! use swarm_plan::Plan;
+//!
+//! let text = r#"{"epic": {"title": "Rename userId"},
+//!                "subtasks": [{"title": "types", "files": ["src/types/**"]},
+//!                             {"title": "api", "files": ["src/**/*.ts"], "dependencies": [0]}]}"#;
+//! let (plan, warnings) = Plan::parse(text)?;
+//! assert!(warnings.is_empty());
+//! assert_eq!(plan.into_request(true).subtasks[1].after, [0]);
+//!
+//! let invalid = Plan::parse(&text.replace("[0]", "[]")).unwrap_err();
+//! assert_eq!(invalid.problems[0].place, "subtasks[1].files[0]");
+//! # Ok::<(), swarm_plan::Invalid>(())
+//! ```
+
+mod fields;
+mod json;
+mod order;
+mod overlap;
+mod plan;
+mod problem;
+mod schema;
+
+pub use plan::{Plan, Strategy, Subtask};
+pub use problem::{Invalid, Problem};
+
+/// The longest plan. A request has a lower limit, but needs no indentation or keys.
+pub const MAX_PLAN_BYTES: usize = 2 * swarm_api::limits::MAX_REQUEST_BYTES;
+
+/// The most problems reported for one plan, and likewise the most warnings.
+pub const MAX_PROBLEMS: usize = 1000;

@@ -1,0 +1,170 @@
+//! Finding the JSON in a text, and parsing it without losing repeated keys.
+
+use std::fmt;
+use std::ops::Range;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+
+use crate::Problem;
+use crate::problem::quote;
+
+#[derive(Debug)]
+pub(crate) enum Json {
+    Null,
+    Bool(bool),
+    /// Every number that a plan has use for is a small integer, which this holds exactly.
+    Number(f64),
+    Text(String),
+    List(Vec<Json>),
+    Object(Vec<(String, Json)>),
+}
+
+impl Json {
+    /// What a message calls it.
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Null => "null".into(),
+            Self::Bool(value) => value.to_string(),
+            Self::Number(value) => format!("the number {value}"),
+            Self::Text(text) => format!("the string {}", quote(text)),
+            Self::List(_) => "a list".into(),
+            Self::Object(_) => "an object".into(),
+        }
+    }
+}
+
+/// Reads JSON that may be in a code fence, and may itself be the text of a JSON string.
+pub(crate) fn read(text: &str) -> Result<Json, Problem> {
+    match read_once(text)? {
+        Json::Text(inner) if inner.contains('{') => read_once(&inner).map_err(|problem| Problem {
+            place: format!("{} of the JSON inside the string", problem.place),
+            ..problem
+        }),
+        json => Ok(json),
+    }
+}
+
+fn read_once(text: &str) -> Result<Json, Problem> {
+    let text = text.trim_start_matches('\u{feff}');
+    if text.trim().is_empty() {
+        let example = r#"{"epic": {"title": "…"}, "subtasks": [{"title": "…"}]}"#;
+        return Err(Problem::new("", "it is empty", format!("write at least {example}")));
+    }
+    let mut blocks = fenced_blocks(text);
+    if blocks.len() > 1 {
+        blocks.retain(|block| text[block.clone()].trim_start().starts_with(['{', '"']));
+    }
+    if let Some(second) = blocks.get(1) {
+        let cause = "this is a second code block of JSON, so it is unclear which is the plan";
+        return Err(Problem::new(&position(text, second.start), cause, "keep only one"));
+    }
+    let body = blocks.pop().unwrap_or(0..text.len());
+    serde_json::from_str(&text[body.clone()]).map_err(|error| syntax(text, body, &error))
+}
+
+/// The insides of Markdown code fences. No line of JSON starts or ends with a fence's marks, since
+/// a string cannot span lines.
+fn fenced_blocks(text: &str) -> Vec<Range<usize>> {
+    let mut blocks = Vec::new();
+    let mut open = None;
+    let mut line_start = 0;
+    for line in text.split_inclusive('\n') {
+        let mut rest = line.trim_start();
+        if open.is_none()
+            && let Some(mark) = ["```", "~~~"].into_iter().find(|mark| rest.starts_with(mark))
+        {
+            rest = rest.trim_start_matches(['`', '~', ' ']);
+            rest = rest.trim_start_matches(char::is_alphanumeric);
+            open = Some((mark, line_start + line.len() - rest.len()));
+        }
+        if let Some((_, start)) = open.take_if(|(mark, _)| rest.trim_end().ends_with(*mark)) {
+            let inside = rest.trim_end().trim_end_matches(['`', '~']);
+            blocks.push(start..line_start + line.len() - rest.len() + inside.len());
+        }
+        line_start += line.len();
+    }
+    blocks.extend(open.map(|(_, start)| start..text.len()));
+    // A closing fence whose opening one was cut off encloses nothing.
+    blocks.retain(|block| !text[block.clone()].trim().is_empty());
+    blocks
+}
+
+fn syntax(text: &str, body: Range<usize>, error: &serde_json::Error) -> Problem {
+    let lines = text[body.clone()].split_inclusive('\n');
+    let line_start: usize = lines.take(error.line().saturating_sub(1)).map(str::len).sum();
+    // The parser counts columns in bytes, from 1.
+    let offset = text.floor_char_boundary((body.start + line_start + error.column()).max(1) - 1);
+    let message = error.to_string();
+    let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+    let fix = match text[offset..].chars().next() {
+        _ if error.is_eof() => "close what is still open, or check that the file is whole",
+        _ if cause == "trailing comma" => "remove the comma before this",
+        _ if cause.starts_with("control character") => {
+            r"close the string, or write a line break as \n and a tab as \t"
+        }
+        _ if cause == "invalid escape" => r"write / in paths, and \\ for a backslash",
+        Some('/' | '#') => "remove the comment, since JSON has none",
+        Some('\'' | '“' | '”' | '‘' | '’') => "use plain double quotes",
+        _ if cause == "trailing characters" => "remove what follows the plan's closing brace",
+        _ if cause.starts_with("expected `,`") => "add the missing comma or bracket before this",
+        _ => "correct the JSON here; keys and text need double quotes",
+    };
+    Problem::new(&position(text, offset), format!("this is not valid JSON: {cause}"), fix)
+}
+
+/// A place as an editor shows it.
+fn position(text: &str, offset: usize) -> String {
+    let before = &text[..offset];
+    let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
+    format!("line {}, column {column}", before.matches('\n').count() + 1)
+}
+
+impl<'de> Deserialize<'de> for Json {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(AnyValue)
+    }
+}
+
+struct AnyValue;
+
+impl<'de> Visitor<'de> for AnyValue {
+    type Value = Json;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a JSON value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Json, E> {
+        Ok(Json::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Json, E> {
+        Ok(Json::Bool(value))
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Json, E> {
+        Ok(Json::Number(value as f64))
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Json, E> {
+        Ok(Json::Number(value as f64))
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Json, E> {
+        Ok(Json::Number(value))
+    }
+
+    fn visit_str<E>(self, value: &str) -> Result<Json, E> {
+        Ok(Json::Text(value.to_owned()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Json, A::Error> {
+        let items = std::iter::from_fn(|| list.next_element().transpose());
+        items.collect::<Result<_, _>>().map(Json::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Json, A::Error> {
+        let entries = std::iter::from_fn(|| object.next_entry().transpose());
+        entries.collect::<Result<_, _>>().map(Json::Object)
+    }
+}

@@ -1,0 +1,220 @@
+//! The keys of a plan, and the rules for each value on its own.
+
+use swarm_api::limits::{
+    MAX_BODY_BYTES, MAX_EPIC_CELLS, MAX_LABELS, MAX_LINE_BYTES, MAX_NAME_BYTES, MAX_NOTE_BYTES,
+    MAX_PATTERNS, MAX_PRIORITY,
+};
+use swarm_api::names::{check_name, check_ref, check_size};
+use swarm_api::v1::{CellSpec, CellType, Review, Yield, review::By};
+use swarm_pattern::Pattern;
+
+use crate::fields::{Fields, whole};
+use crate::json::Json;
+use crate::problem::quote;
+use crate::{Invalid, Plan, Strategy, Subtask};
+
+const PLAN_KEYS: &[&str] = &["epic", "subtasks", "target", "verify", "review", "strategy"];
+const EPIC_KEYS: &[&str] = &["title", "description"];
+const REVIEW_KEYS: &[&str] = &["run", "runner", "skip"];
+const SUBTASK_KEYS: &[&str] = &[
+    "title",
+    "description",
+    "files",
+    "dependencies",
+    "estimated_complexity",
+    "run",
+    "runner",
+    "role",
+    "model",
+    "labels",
+    "forbidden",
+    "assignee",
+    "priority",
+    "type",
+    "target",
+    "verify",
+    "review",
+    "yields",
+    "allow_no_change",
+];
+
+const STRATEGIES: &[(&str, Strategy)] = &[
+    ("file-based", Strategy::FileBased),
+    ("feature-based", Strategy::FeatureBased),
+    ("risk-based", Strategy::RiskBased),
+    ("research-based", Strategy::ResearchBased),
+];
+const TYPES: &[(&str, CellType)] = &[
+    ("task", CellType::Task),
+    ("bug", CellType::Bug),
+    ("feature", CellType::Feature),
+    ("chore", CellType::Chore),
+];
+const YIELDS: &[(&str, Yield)] = &[("commit", Yield::Commit), ("report", Yield::Report)];
+const DEFAULT_COMPLEXITY: u32 = 3;
+
+/// What the checks across subtasks need of one. Each item comes with its key, such as `files[0]`.
+#[derive(Default)]
+pub(crate) struct Outline {
+    pub title: String,
+    pub files: Vec<(String, Pattern)>,
+    /// All in range, and none the subtask itself.
+    pub dependencies: Vec<(String, usize)>,
+}
+
+/// Reads as much of the plan as can be read, and reports the rest.
+pub(crate) fn read(json: &Json, report: &mut Invalid) -> (Plan, Vec<Outline>) {
+    let Some(mut fields) = Fields::open(json, String::new(), "", PLAN_KEYS, report) else {
+        return Default::default();
+    };
+    let mut epic = CellSpec { r#type: CellType::Epic.into(), ..CellSpec::default() };
+    if fields.get("epic").is_none() {
+        fields.problem("epic", "it is missing", r#"add "epic": {"title": "…"}"#);
+    } else if let Some(mut fields) = fields.object("epic", EPIC_KEYS) {
+        read_heading(&mut fields, &mut epic);
+    }
+    read_inherited(&mut fields, &mut epic);
+    let strategy = fields.word("strategy", STRATEGIES);
+
+    if fields.get("subtasks").is_none_or(|json| matches!(json, Json::List(all) if all.is_empty())) {
+        fields.problem("subtasks", "there are none", r#"add "subtasks": [{"title": "…"}]"#);
+    }
+    let items = fields.list("subtasks", MAX_EPIC_CELLS);
+    let count = items.len();
+    let read_one = |(index, (place, json))| {
+        let fields = Fields::open(json, place, title_of(json), SUBTASK_KEYS, fields.report);
+        fields.map(|mut fields| read_subtask(&mut fields, index, count)).unwrap_or_default()
+    };
+    let (subtasks, outlines) = items.into_iter().enumerate().map(read_one).unzip();
+    (Plan { epic, strategy, subtasks }, outlines)
+}
+
+fn title_of(subtask: &Json) -> &str {
+    let Json::Object(entries) = subtask else { return "" };
+    match entries.iter().find(|(key, _)| key == "title") {
+        Some((_, Json::Text(title))) => title,
+        _ => "",
+    }
+}
+
+fn read_heading(fields: &mut Fields, spec: &mut CellSpec) {
+    match fields.get("title") {
+        None => fields.problem("title", "it is missing", "say in one line what is to be done"),
+        Some(Json::Text(title)) if title.trim().is_empty() => {
+            fields.problem("title", "it is empty", "say in one line what is to be done");
+        }
+        Some(_) => spec.title = fields.text("title", MAX_LINE_BYTES),
+    }
+    spec.description = fields.text("description", MAX_BODY_BYTES);
+}
+
+/// The values that a subtask takes from the plan unless it has its own.
+fn read_inherited(fields: &mut Fields, spec: &mut CellSpec) {
+    spec.target = fields.text("target", MAX_LINE_BYTES);
+    if !spec.target.is_empty() {
+        fields.check(check_ref("target", &spec.target));
+    }
+    spec.verify = fields.text("verify", MAX_NOTE_BYTES);
+    spec.review = fields.object("review", REVIEW_KEYS).and_then(|mut fields| {
+        let given = |text: String| Some(text).filter(|text| !text.is_empty());
+        let run = given(fields.text("run", MAX_NOTE_BYTES)).map(By::Run);
+        let runner = given(fields.text("runner", MAX_NAME_BYTES)).map(By::Runner);
+        let skip = fields.flag("skip").then_some(By::Skip(true));
+        let mut ways = [run, runner, skip].into_iter().flatten();
+        let by = ways.next()?;
+        if ways.next().is_some() {
+            let fix = r#"keep just one of "run", "runner" and "skip""#;
+            fields.problem("", "it gives more than one way to review", fix);
+        }
+        Some(Review { by: Some(by) })
+    });
+}
+
+fn read_subtask(fields: &mut Fields, index: usize, count: usize) -> (Subtask, Outline) {
+    let mut spec = CellSpec::default();
+    read_heading(fields, &mut spec);
+    let files = read_patterns(fields, "files");
+    let texts = |patterns: &[(String, Pattern)]| {
+        patterns.iter().map(|(_, pattern)| pattern.text().to_owned()).collect()
+    };
+    spec.files = texts(&files);
+    spec.forbidden = texts(&read_patterns(fields, "forbidden"));
+    let dependencies = read_dependencies(fields, index, count);
+    read_worker(fields, &mut spec);
+    read_inherited(fields, &mut spec);
+    spec.priority = fields.integer("priority", 0..=MAX_PRIORITY);
+    spec.set_type(fields.word("type", TYPES).unwrap_or_default());
+    spec.set_yields(fields.word("yields", YIELDS).unwrap_or_default());
+    spec.allow_no_change = fields.flag("allow_no_change");
+    let estimated_complexity =
+        fields.integer("estimated_complexity", 1..=5).unwrap_or(DEFAULT_COMPLEXITY);
+
+    let mut after: Vec<_> = dependencies.iter().map(|(_, other)| *other as u32).collect();
+    after.sort_unstable();
+    after.dedup();
+    let outline = Outline { title: spec.title.clone(), files, dependencies };
+    (Subtask { spec, dependencies: after, estimated_complexity }, outline)
+}
+
+/// Who does the work, and how.
+fn read_worker(fields: &mut Fields, spec: &mut CellSpec) {
+    spec.run = fields.text("run", MAX_NOTE_BYTES);
+    spec.runner = fields.text("runner", MAX_NAME_BYTES);
+    if !spec.run.is_empty() && !spec.runner.is_empty() {
+        let fix = r#"keep "run" for a shell command, or "runner" for an agent"#;
+        fields.problem(
+            "runner",
+            r#"the subtask also has "run", and only one can do the work"#,
+            fix,
+        );
+    }
+    spec.role = fields.text("role", MAX_NAME_BYTES);
+    spec.model = fields.text("model", MAX_NAME_BYTES);
+    spec.assignee = fields.text("assignee", MAX_NAME_BYTES);
+    if !spec.assignee.is_empty() {
+        fields.check(check_name("assignee", &spec.assignee));
+    }
+    for (key, json) in fields.list("labels", MAX_LABELS) {
+        let Some(label) = fields.as_text(&key, json) else { continue };
+        if label.trim().is_empty() {
+            fields.problem(&key, "it is empty", "remove it");
+        }
+        fields.check(check_size(&key, label, MAX_NAME_BYTES));
+        spec.labels.push(label.to_owned());
+    }
+}
+
+fn read_patterns(fields: &mut Fields, key: &str) -> Vec<(String, Pattern)> {
+    let mut patterns = Vec::new();
+    for (key, json) in fields.list(key, MAX_PATTERNS) {
+        let Some(text) = fields.as_text(&key, json) else { continue };
+        match Pattern::parse(text) {
+            Ok(pattern) => patterns.push((key, pattern)),
+            Err(error) => {
+                let message = error.to_string();
+                let (cause, fix) = message.split_once("; ").unwrap_or((&message, "correct it"));
+                fields.problem(&key, format!("{} is not a pattern: {cause}", quote(text)), fix);
+            }
+        }
+    }
+    patterns
+}
+
+fn read_dependencies(fields: &mut Fields, index: usize, count: usize) -> Vec<(String, usize)> {
+    let mut dependencies = Vec::new();
+    for (key, json) in fields.list("dependencies", MAX_EPIC_CELLS) {
+        let fix = || format!("name a subtask by its position, counting from 0 to {}", count - 1);
+        match (whole(json).map(|other| other as usize), json) {
+            (Some(other), _) if other == index => {
+                let fix = "remove it, or remember that positions count from 0";
+                fields.problem(&key, "the subtask depends on itself", fix);
+            }
+            (Some(other), _) if other < count => dependencies.push((key, other)),
+            (_, Json::Number(other)) => {
+                fields.problem(&key, format!("there is no subtask {other}"), fix());
+            }
+            _ => fields.mismatch(&key, json, "a number", fix()),
+        }
+    }
+    dependencies
+}
