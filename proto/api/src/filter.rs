@@ -1,7 +1,9 @@
 //! Which events a watcher is shown.
 
 use crate::{
-    names::fold,
+    Result,
+    limits::{MAX_LABELS, MAX_NAME_BYTES},
+    names::{check_count, check_size, fold},
     v1::{Event, EventFilter, EventKind, event::Kind},
 };
 
@@ -22,6 +24,14 @@ impl Event {
 }
 
 impl EventFilter {
+    /// Refuses a filter that would be costly to hold against every event.
+    pub fn check(&self) -> Result<()> {
+        check_count("filter.kinds", self.kinds.len(), MAX_LABELS)?;
+        check_size("filter.epic", &self.epic, MAX_NAME_BYTES)?;
+        check_size("filter.agent", &self.agent, MAX_NAME_BYTES)?;
+        check_size("filter.cell", &self.cell, MAX_NAME_BYTES)
+    }
+
     /// Whether `event` passes.
     pub fn admits(&self, event: &Event) -> bool {
         let (kind, epic, cell) = match &event.kind {

@@ -1,0 +1,266 @@
+//! The live cells, and the indexes over them. Every index is derived from the records alone, and
+//! kept in step by [`Board::edit`], so a node that loads them agrees with one that never stopped.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Index,
+};
+
+use prost::Message;
+use swarm_api::{
+    Needs,
+    names::fold,
+    v1::{EpicState, JobKind, Stage, Status},
+};
+use swarm_pattern::{Pattern, PatternIndex};
+
+use super::CellNo;
+use crate::{
+    Change,
+    agents::AgentId,
+    format::CellRecord,
+    storage::{Key, Records, Row, Table, Tag},
+    timers::Deadlines,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Duty {
+    Coordinates,
+    Works,
+    Reviews,
+}
+
+/// Lower goes first: a cell that is kept for its author, then by priority, then by age.
+pub(super) type Rank = (bool, u32, CellNo);
+
+/// Jobs of one kind, grouped by what they need, so that a claim skips whole groups.
+pub(super) type Jobs = BTreeMap<Needs, BTreeSet<Rank>>;
+
+pub(super) struct LiveCell {
+    pub record: CellRecord,
+    pub files: Vec<Pattern>,
+}
+
+impl Row for LiveCell {
+    fn encoded(&self) -> Vec<u8> {
+        self.record.encode_to_vec()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Board {
+    pub(super) rows: Table<CellNo, LiveCell>,
+    numbers: BTreeMap<String, CellNo>,
+    /// An epic's id, or a dependency's, with each cell that names it.
+    members: BTreeSet<(String, CellNo)>,
+    dependents: BTreeSet<(String, CellNo)>,
+    /// Gives a cell and the place of the pattern in its `files`.
+    pub(super) planned: PatternIndex<(CellNo, usize)>,
+    duties: BTreeSet<(Duty, AgentId, CellNo)>,
+    pub(super) ready: BTreeSet<(u32, CellNo)>,
+    /// Each job is listed twice: under its epic's id, and under the empty one.
+    jobs: BTreeMap<(JobKind, String), Jobs>,
+    /// When a cell stops being kept for its author.
+    pub deadlines: Deadlines<CellNo>,
+}
+
+impl Index<CellNo> for Board {
+    type Output = CellRecord;
+
+    fn index(&self, cell: CellNo) -> &CellRecord {
+        &self.rows[&cell].record
+    }
+}
+
+/// What the indexes of changing state hold for one cell.
+#[derive(Default, PartialEq)]
+struct Listing {
+    duty: Option<(Duty, AgentId)>,
+    ready: Option<u32>,
+    job: Option<(JobKind, Needs, Rank)>,
+    deadline: u64,
+}
+
+impl Listing {
+    fn of(record: &CellRecord) -> Self {
+        let (cell, spec) = (&record.cell, record.cell.spec());
+        let duty = match cell.stage() {
+            _ if cell.is_epic() && cell.status() != Status::Closed => {
+                Some((Duty::Coordinates, record.coordinator))
+            }
+            Stage::Working => Some((Duty::Works, record.owner)),
+            Stage::Review if record.reviewer != 0 => Some((Duty::Reviews, record.reviewer)),
+            _ => None,
+        };
+        let kind = match cell.stage() {
+            _ if cell.is_ready() && !cell.queued => JobKind::Work,
+            Stage::Review if record.reviewer == 0 => JobKind::Review,
+            _ => JobKind::Unspecified,
+        };
+        let kept = !record.kept_for.is_empty();
+        let job = Needs::of(spec, kind).map(|mut needs| {
+            needs.assignee = needs.assignee.or(kept.then(|| fold(&record.kept_for)));
+            (kind, needs, (!kept, spec.priority(), record.number))
+        });
+        let ready = cell.is_ready().then(|| spec.priority());
+        Self { duty, ready, job, deadline: record.kept_deadline }
+    }
+}
+
+/// What a cell adds to its epic's counts of closed, succeeded and blocked cells.
+fn tally(record: &CellRecord) -> [u32; 3] {
+    let (cell, status) = (&record.cell, record.cell.status());
+    [status == Status::Closed, cell.succeeded(), status == Status::Blocked].map(u32::from)
+}
+
+fn toggle<T: Ord>(set: &mut BTreeSet<T>, item: T, present: bool) {
+    if present {
+        set.insert(item)
+    } else {
+        set.remove(&item)
+    };
+}
+
+impl Board {
+    pub fn load(db: &Records, project: u64) -> Self {
+        let mut board = Self::default();
+        for (_, record) in db.all::<CellRecord>(&Key::new(Tag::Cell, project)) {
+            if let Some(cell) = LiveCell::revive(db, record) {
+                board.insert(cell);
+            }
+        }
+        board.rows.loaded();
+        board
+    }
+
+    pub fn take_changes(&mut self, project: u64, changes: &mut Vec<Change>) {
+        self.rows.take_changes(&Key::new(Tag::Cell, project), changes);
+    }
+
+    pub fn get(&self, cell: CellNo) -> Option<&CellRecord> {
+        self.rows.get(&cell).map(|live| &live.record)
+    }
+
+    pub fn number(&self, id: &str) -> Option<CellNo> {
+        self.numbers.get(id).copied()
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = &str> {
+        self.rows.values().rev().map(|live| &*live.record.cell.id)
+    }
+
+    pub fn epic_of(&self, cell: CellNo) -> Option<CellNo> {
+        self.number(&self[cell].cell.epic)
+    }
+
+    pub fn duties(&self, agent: AgentId, duty: Duty) -> impl Iterator<Item = CellNo> {
+        self.duties.range((duty, agent, 0)..=(duty, agent, u64::MAX)).map(|(.., cell)| *cell)
+    }
+
+    pub fn open_epics(&self) -> impl Iterator<Item = CellNo> {
+        self.duties.range(..(Duty::Works, 0, 0)).map(|(.., cell)| *cell)
+    }
+
+    pub(super) fn members(&self, epic: &str) -> Vec<CellNo> {
+        naming(&self.members, epic)
+    }
+
+    pub(super) fn dependents(&self, id: &str) -> Vec<CellNo> {
+        naming(&self.dependents, id)
+    }
+
+    /// The jobs of one epic, or of all if `epic` is empty.
+    pub(super) fn jobs(&self, kind: JobKind, epic: &str) -> Option<&Jobs> {
+        self.jobs.get(&(kind, epic.to_owned()))
+    }
+
+    pub(super) fn insert(&mut self, live: LiveCell) {
+        self.link(&live, true);
+        self.rows.insert(live.record.number, live);
+    }
+
+    pub(super) fn remove(&mut self, cell: CellNo) -> LiveCell {
+        let live = self.rows.remove(&cell);
+        self.link(&live, false);
+        live
+    }
+
+    /// Changes anything but a cell's id, epic, files and dependencies, for which it has to be
+    /// removed and inserted again.
+    pub fn edit<T>(&mut self, cell: CellNo, change: impl FnOnce(&mut CellRecord) -> T) -> T {
+        let record = &mut self.rows.edit(&cell).record;
+        let (listed, counted) = (Listing::of(record), tally(record));
+        let result = change(record);
+        let (listing, counts, epic) =
+            (Listing::of(record), tally(record), record.cell.epic.clone());
+        if listing != listed {
+            self.list(cell, &epic, listed, false);
+            self.list(cell, &epic, listing, true);
+        }
+        if counts != counted
+            && let Some(epic) = self.number(&epic)
+        {
+            let EpicState { closed, succeeded, blocked, .. } =
+                self.rows.edit(&epic).record.cell.epic_state.get_or_insert_default();
+            for (index, total) in [closed, succeeded, blocked].into_iter().enumerate() {
+                *total = *total + counts[index] - counted[index];
+            }
+        }
+        result
+    }
+
+    fn link(&mut self, live: &LiveCell, present: bool) {
+        let (number, cell) = (live.record.number, &live.record.cell);
+        match present {
+            true => self.numbers.insert(cell.id.clone(), number),
+            false => self.numbers.remove(&cell.id),
+        };
+        if !cell.epic.is_empty() {
+            toggle(&mut self.members, (cell.epic.clone(), number), present);
+        }
+        for dependency in &cell.spec().dependencies {
+            toggle(&mut self.dependents, (dependency.clone(), number), present);
+        }
+        for (place, pattern) in live.files.iter().enumerate() {
+            if present {
+                self.planned.insert(pattern, (number, place));
+            } else {
+                self.planned.remove(pattern, &(number, place));
+            }
+        }
+        self.list(number, &cell.epic, Listing::of(&live.record), present);
+    }
+
+    fn list(&mut self, cell: CellNo, epic: &str, listing: Listing, present: bool) {
+        if let Some((duty, agent)) = listing.duty {
+            toggle(&mut self.duties, (duty, agent, cell), present);
+        }
+        if let Some(priority) = listing.ready {
+            toggle(&mut self.ready, (priority, cell), present);
+        }
+        let (old, new) = if present { (0, listing.deadline) } else { (listing.deadline, 0) };
+        self.deadlines.reset(&cell, old, new);
+        let Some((kind, needs, rank)) = listing.job else { return };
+        for epic in BTreeSet::from(["", epic]) {
+            let key = (kind, epic.to_owned());
+            let jobs = self.jobs.entry(key.clone()).or_default();
+            let group = jobs.entry(needs.clone()).or_default();
+            toggle(group, rank, present);
+            if group.is_empty() && jobs.remove(&needs).is_some() && jobs.is_empty() {
+                self.jobs.remove(&key);
+            }
+        }
+    }
+}
+
+impl LiveCell {
+    /// Parses a stored cell's files again.
+    pub fn revive(db: &Records, record: CellRecord) -> Option<Self> {
+        let files = record.cell.spec().files.iter().map(|text| Pattern::parse(text));
+        Some(Self { files: db.sound(files.collect::<Result<_, _>>())?, record })
+    }
+}
+
+fn naming(index: &BTreeSet<(String, CellNo)>, id: &str) -> Vec<CellNo> {
+    index.range((id.to_owned(), 0)..=(id.to_owned(), u64::MAX)).map(|(_, cell)| *cell).collect()
+}

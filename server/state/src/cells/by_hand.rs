@@ -1,0 +1,193 @@
+//! What people decide: blocking, reopening and closing cells, and completing epics.
+
+use swarm_api::{
+    Result,
+    limits::MAX_NOTE_BYTES,
+    names::{check_size, excerpt},
+    v1::{
+        BlockCellRequest, BlockCellResponse, Cell, CellChange, CloseCellRequest, CloseCellResponse,
+        Closure, CompleteEpicRequest, CompleteEpicResponse, Error, ReopenCellRequest,
+        ReopenCellResponse, Resolution, Stage, Status,
+    },
+};
+
+use super::{CellNo, board::LiveCell, spec::check_optional_commit, standing, wrong_state};
+use crate::{
+    access::denied,
+    project::{Tx, not_now},
+    storage::Tag,
+};
+
+impl Tx<'_> {
+    /// An epic is its coordinator's, and behind that, its principal's and its human's.
+    pub(super) fn check_in_charge(&self, epic: CellNo) -> Result<()> {
+        let (record, agents) = (&self.project.board[epic], &self.project.agents);
+        let (caller, coordinator) = (&agents[self.caller].agent, &agents[record.coordinator].agent);
+        let human = record.cell.epic_state.as_ref().is_some_and(|it| it.human == caller.principal);
+        if self.admin || human || caller.principal == coordinator.principal {
+            return Ok(());
+        }
+        Err(denied(format!("{} is coordinated by {}", record.cell.id, coordinator.name))
+            .with_hint("mail the coordinator, or ask an admin"))
+    }
+
+    fn check_not_being_pushed(&self, cell: CellNo) -> Result<()> {
+        if !self.view().is_in_logged_merge(cell) {
+            return Ok(());
+        }
+        let cell = &self.project.board[cell].cell;
+        let cause =
+            format!("a merge of {} may reach {} at any moment", cell.id, cell.spec().target);
+        Err(not_now(cause, "let it land, and revert it afterwards if need be"))
+    }
+
+    pub fn block_cell(&mut self, request: &BlockCellRequest) -> Result<BlockCellResponse> {
+        check_reason(&request.reason)?;
+        let cell = self.view().unclosed_cell(&request.id)?;
+        if self.project.board[cell].cell.is_epic() {
+            return Err(not_now(
+                format!("{} is an epic", request.id),
+                "block its cells, or close it",
+            ));
+        }
+        self.check_not_being_pushed(cell)?;
+
+        self.block(cell, &request.reason);
+        Ok(BlockCellResponse { cell: self.cell(cell) })
+    }
+
+    pub fn reopen_cell(&mut self, request: &ReopenCellRequest) -> Result<ReopenCellResponse> {
+        check_size("note", &request.note, MAX_NOTE_BYTES)?;
+        let mut record = self.view().known_cell(&request.id)?.into_owned();
+        let (number, cell) = (record.number, &mut record.cell);
+        let archived = self.project.board.get(number).is_none();
+        if cell.succeeded() || (cell.is_epic() && archived) {
+            return Err(wrong_state(cell, "create a new cell for further work"));
+        }
+        if !matches!(cell.status(), Status::Blocked | Status::Closed) {
+            return Err(wrong_state(cell, "only a blocked or closed cell can be reopened"));
+        }
+        if archived && !cell.epic.is_empty() {
+            return Err(not_now(format!("its epic {} is closed", cell.epic), "create a new cell"));
+        }
+        let (view, work) = self.look();
+        view.resolve_dependencies(work, cell)?;
+        view.check_acyclic(work, cell)?;
+
+        let unmet = (cell.waiting_for.clone(), cell.awaiting_merge.clone());
+        if archived && let Some(live) = LiveCell::revive(self.db, record) {
+            self.db.delete(self.project.key(Tag::ClosedCell).number(number));
+            self.project.board.insert(live);
+        }
+        let cell = self.edit_cell(number, |record| {
+            let cell = &mut record.cell;
+            cell.set_status(Status::Open);
+            (cell.waiting_for, cell.awaiting_merge) = unmet;
+            (cell.closure, cell.setbacks, cell.blocker) = Default::default();
+            let feedback = format!("{}\n\n{}", request.note, cell.feedback);
+            cell.feedback = excerpt(feedback.trim(), MAX_NOTE_BYTES);
+            cell.clone()
+        });
+        self.emit_cell(number, CellChange::Reopened, 0, &request.note);
+        self.refresh_dependents(&cell);
+        Ok(ReopenCellResponse { cell: Some(cell) })
+    }
+
+    pub fn close_cell(&mut self, request: &CloseCellRequest) -> Result<CloseCellResponse> {
+        check_reason(&request.reason)?;
+        let number = self.view().unclosed_cell(&request.id)?;
+        let closure = Closure {
+            resolution: Resolution::ByHand.into(),
+            reason: request.reason.clone(),
+            satisfies_dependents: request.satisfies_dependents,
+            ..Default::default()
+        };
+        let cell = &self.project.board[number].cell;
+        let cell = if cell.is_epic() {
+            self.cancel_epic(number, closure, request.discard_approved)?
+        } else if cell.stage() == Stage::Landing && !request.discard_approved {
+            cell.clone()
+        } else {
+            self.check_not_being_pushed(number)?;
+            self.close(number, closure)
+        };
+        Ok(CloseCellResponse { cell: Some(cell), cursor: self.project.record.last_event })
+    }
+
+    fn unclosed_members(&self, epic: CellNo) -> Vec<CellNo> {
+        let board = &self.project.board;
+        let mut members = board.members(&board[epic].cell.id);
+        members.retain(|cell| board[*cell].cell.status() != Status::Closed);
+        members
+    }
+
+    fn cancel_epic(
+        &mut self,
+        epic: CellNo,
+        closure: Closure,
+        discard_approved: bool,
+    ) -> Result<Cell> {
+        self.check_in_charge(epic)?;
+        let members = self.unclosed_members(epic);
+        for &member in &members {
+            let cell = &self.project.board[member].cell;
+            if cell.stage() == Stage::Landing && !discard_approved {
+                return Err(wrong_state(cell, "let it land first, or discard approved work too"));
+            }
+            self.check_not_being_pushed(member)?;
+        }
+        // The reason is copied to every cell, so it is kept short there.
+        let reason = excerpt(&format!("its epic was closed: {}", closure.reason), 200);
+        for member in members {
+            self.shut(member, Closure { reason: reason.clone(), ..closure.clone() });
+        }
+        Ok(self.close_epic(epic, closure))
+    }
+
+    pub fn complete_epic(&mut self, request: CompleteEpicRequest) -> Result<CompleteEpicResponse> {
+        check_optional_commit("commit", &request.commit)?;
+        check_size("summary", &request.summary, MAX_NOTE_BYTES)?;
+        let epic = self.view().unclosed_cell(&request.id)?;
+        let cell = &self.project.board[epic].cell;
+        if !cell.is_epic() {
+            return Err(not_now(format!("{} is no epic", cell.id), "complete it as a cell"));
+        }
+        self.check_in_charge(epic)?;
+        let unclosed = self.unclosed_members(epic);
+        if let Some(first) = unclosed.first().map(|member| &self.project.board[*member].cell) {
+            let (count, standing) = (unclosed.len(), standing(first));
+            let cause =
+                format!("{} is {standing}; cells of the epic not closed yet: {count}", first.id);
+            return Err(not_now(cause, "finish them, or close them by hand"));
+        }
+
+        let target = Some(cell.spec().target.clone())
+            .filter(|it| !it.is_empty() && !request.commit.is_empty());
+        let closure = Closure {
+            resolution: Resolution::Completed.into(),
+            reason: request.summary,
+            satisfies_dependents: true,
+            commit: if target.is_some() { request.commit } else { String::new() },
+            branches: target.into_iter().collect(),
+            ..Default::default()
+        };
+        Ok(CompleteEpicResponse { epic: Some(self.close_epic(epic, closure)) })
+    }
+
+    /// Closes an epic whose cells are all closed, and moves them to history with it.
+    fn close_epic(&mut self, epic: CellNo, closure: Closure) -> Cell {
+        self.shut(epic, closure);
+        for member in self.project.board.members(&self.project.board[epic].cell.id) {
+            self.retire(member);
+        }
+        self.retire(epic)
+    }
+}
+
+fn check_reason(reason: &str) -> Result<()> {
+    if reason.trim().is_empty() {
+        return Err(Error::invalid("reason", "it is empty")
+            .with_hint("say why, for those who find it later"));
+    }
+    check_size("reason", reason, MAX_NOTE_BYTES)
+}

@@ -1,0 +1,151 @@
+//! Cells and epics, from their creation to their landing.
+
+mod board;
+mod by_hand;
+mod claim;
+mod create;
+mod dependencies;
+mod diff_check;
+mod landing;
+mod lanes;
+mod lifecycle;
+mod list;
+mod progress;
+mod review;
+mod schedule;
+mod spec;
+mod submit;
+mod update;
+
+use std::borrow::Cow;
+
+pub(crate) use board::{Board, Duty};
+pub(crate) use lanes::Lanes;
+use swarm_api::{
+    Result,
+    limits::MAX_NAME_BYTES,
+    names::{check_size, excerpt},
+    v1::{Cell, CellChange, CellEvent, Error, ErrorCode, Stage, Status, event::Kind},
+};
+
+use crate::{
+    agents::AgentId,
+    format::CellRecord,
+    project::{Tx, View, nearest, not_now},
+    storage::Tag,
+};
+
+/// A cell's number in its project, in the order of creation. Zero is no cell.
+pub(crate) type CellNo = u64;
+
+const MAX_EVENT_NOTE_BYTES: usize = 500;
+
+impl CellRecord {
+    /// The agent that is working on it right now.
+    pub(crate) fn worker(&self) -> Option<AgentId> {
+        (self.cell.stage() == Stage::Working).then_some(self.owner)
+    }
+}
+
+/// Where a cell stands, to complete the sentence "The cell is …".
+fn standing(cell: &Cell) -> String {
+    match (cell.status(), cell.stage()) {
+        (Status::InProgress, Stage::Review) => "waiting for its review".to_owned(),
+        (Status::InProgress, Stage::Landing) => "approved and waiting to land".to_owned(),
+        (Status::InProgress, _) => format!("being worked on by {}", cell.owner),
+        (Status::Blocked, _) => "blocked".to_owned(),
+        (Status::Closed, _) => "closed".to_owned(),
+        (Status::Open | Status::Unspecified, _) => "open".to_owned(),
+    }
+}
+
+/// Refuses something because of where the cell stands.
+fn wrong_state(cell: &Cell, hint: impl Into<String>) -> Error {
+    not_now(format!("{} is {}", cell.id, standing(cell)), hint)
+}
+
+impl<'a> View<'a> {
+    /// Any cell, live or from history.
+    pub fn find_cell(self, id: &str) -> Option<Cow<'a, CellRecord>> {
+        if id.is_empty() || id.len() > MAX_NAME_BYTES {
+            return None;
+        }
+        let stored = || self.db.get(&self.project.key(Tag::CellId).rest(id.as_bytes()));
+        self.cell_by_number(self.project.board.number(id).or_else(stored)?)
+    }
+
+    fn cell_by_number(self, number: CellNo) -> Option<Cow<'a, CellRecord>> {
+        let stored = || self.db.get(&self.project.key(Tag::ClosedCell).number(number));
+        self.project.board.get(number).map(Cow::Borrowed).or_else(|| stored().map(Cow::Owned))
+    }
+
+    fn known_cell(self, id: &str) -> Result<Cow<'a, CellRecord>> {
+        check_size("id", id, MAX_NAME_BYTES)?;
+        self.find_cell(id).ok_or_else(|| {
+            let error = Error::new(ErrorCode::NotFound, format!("this project has no cell {id:?}"));
+            match nearest(id, self.project.board.ids()) {
+                Some(near) => Error { suggestion: near.to_owned(), ..error }
+                    .with_hint(format!("did you mean {near}?")),
+                None => error.with_hint("`swarm cell list` shows them"),
+            }
+        })
+    }
+
+    /// A cell that is not closed, and is therefore live.
+    fn unclosed_cell(self, id: &str) -> Result<CellNo> {
+        let record = self.known_cell(id)?;
+        match record.cell.status() {
+            Status::Closed => Err(wrong_state(&record.cell, "create a new cell for further work")),
+            _ => Ok(record.number),
+        }
+    }
+
+    /// Who hears of a cell: its epic's coordinator, or else its creator.
+    pub fn overseer(self, cell: CellNo) -> AgentId {
+        let board = &self.project.board;
+        match &board[board.epic_of(cell).unwrap_or(cell)] {
+            epic if epic.cell.is_epic() => epic.coordinator,
+            lone => self.project.agents.find(&lone.cell.creator).unwrap_or(0),
+        }
+    }
+}
+
+impl Tx<'_> {
+    fn cell(&self, cell: CellNo) -> Option<Cell> {
+        Some(self.project.board[cell].cell.clone())
+    }
+
+    fn edit_cell<T>(&mut self, cell: CellNo, change: impl FnOnce(&mut CellRecord) -> T) -> T {
+        self.project.board.edit(cell, |record| {
+            record.cell.updated_at_ms = self.now.wall_ms;
+            change(record)
+        })
+    }
+
+    fn emit_cell(&mut self, cell: CellNo, change: CellChange, agent: AgentId, note: &str) {
+        let cell = &self.project.board[cell].cell;
+        let commit = match change {
+            CellChange::Checkpointed => cell.checkpoint.as_ref().map(|it| &it.commit),
+            CellChange::Landed | CellChange::Completed => {
+                cell.closure.as_ref().map(|it| &it.commit)
+            }
+            CellChange::Submitted | CellChange::Approved | CellChange::Rejected => {
+                cell.submission.as_ref().map(|it| &it.commit)
+            }
+            _ => None,
+        };
+        self.emit(Kind::Cell(CellEvent {
+            change: change.into(),
+            cell: cell.id.clone(),
+            epic: if cell.is_epic() { cell.id.clone() } else { cell.epic.clone() },
+            title: cell.spec().title.clone(),
+            status: cell.status,
+            stage: cell.stage,
+            attempt: cell.attempt,
+            progress_percent: cell.progress_percent,
+            agent: self.project.agents.name(agent).to_owned(),
+            note: excerpt(note, MAX_EVENT_NOTE_BYTES),
+            commit: commit.cloned().unwrap_or_default(),
+        }));
+    }
+}

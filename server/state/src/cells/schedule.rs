@@ -1,0 +1,164 @@
+//! The scheduler: which job a worker gets next.
+
+use std::{cmp::Reverse, collections::BinaryHeap};
+
+use swarm_api::{
+    Result,
+    limits::MAX_LABELS,
+    names::check_count,
+    v1::{
+        Abilities, CellChange, ClaimWorkRequest, ClaimWorkResponse, JobKind,
+        claim_work_response::Job,
+    },
+};
+
+use super::{CellNo, Duty};
+use crate::{
+    holds::Want,
+    project::{Tx, View, lost},
+    work::{LOOKUP, Work},
+};
+
+/// The cells whose files one claim looks at.
+const MAX_TRIED: usize = 32;
+/// A cell whose files were not free this many times joins the queue for them.
+const MAX_PASSED_OVER: u32 = 3;
+/// How long the files that an open cell got from the queue wait for a worker to claim it.
+const UNCLAIMED_TTL_MS: u64 = 10 * 60 * 1000;
+
+impl View<'_> {
+    /// The first `limit` jobs of a kind that a worker can take, most urgent first.
+    fn jobs_for(
+        self,
+        work: &mut Work,
+        (agent, abilities): (&str, &Abilities),
+        kind: JobKind,
+        limit: usize,
+    ) -> Result<Vec<CellNo>> {
+        let Some(jobs) = self.project.board.jobs(kind, &abilities.epic) else {
+            return Ok(Vec::new());
+        };
+        work.spend(jobs.len() as u64 * 2 * LOOKUP)?;
+        let suitable = jobs.iter().filter(|(needs, _)| needs.met_by(agent, abilities));
+        let mut groups: Vec<_> = suitable.map(|(_, ranks)| ranks.iter()).collect();
+        let firsts = groups.iter_mut().enumerate();
+        let mut heads: BinaryHeap<_> =
+            firsts.filter_map(|(group, ranks)| Some(Reverse((ranks.next()?, group)))).collect();
+        let merged = std::iter::from_fn(|| {
+            let Reverse((&(.., cell), group)) = heads.pop()?;
+            heads.extend(groups[group].next().map(|rank| Reverse((rank, group))));
+            Some(cell)
+        });
+        Ok(merged.take(limit).collect())
+    }
+}
+
+impl Tx<'_> {
+    pub fn claim_work(&mut self, request: &ClaimWorkRequest) -> Result<ClaimWorkResponse> {
+        check_count("kinds", request.kinds.len(), MAX_LABELS)?;
+        let abilities =
+            self.own_presence(request.presence_id)?.abilities.clone().unwrap_or_default();
+        let name = self.caller_name();
+        let worker = (&*name, &abilities);
+        let wants =
+            |kind: JobKind| request.kinds.is_empty() || request.kinds.contains(&kind.into());
+        let mut response = ClaimWorkResponse::default();
+
+        // Nearly finished work comes first: it frees files and meets dependencies.
+        if wants(JobKind::Landing) {
+            response.job = self.claim_landing(worker, request)?.map(Job::Landing);
+        }
+        if response.job.is_none() && wants(JobKind::Review) {
+            let (view, work) = self.look();
+            let cell = view.jobs_for(work, worker, JobKind::Review, 1)?.pop();
+            response.job = cell.map(|cell| Job::Review(self.begin_review(cell)));
+        }
+        if response.job.is_none() && wants(JobKind::Work) {
+            self.check_not_coordinator("work on a cell")?;
+            let (view, work) = self.look();
+            let cells = view.jobs_for(work, worker, JobKind::Work, MAX_TRIED + 1)?;
+            self.claim_first_free(&cells, &mut response);
+        }
+        response.cursor = self.project.record.last_event;
+        Ok(response)
+    }
+
+    fn claim_first_free(&mut self, cells: &[CellNo], response: &mut ClaimWorkResponse) {
+        let agent = self.caller;
+        for (tried, &cell) in cells.iter().enumerate() {
+            // With the queue full, asking again would only meet the same cells.
+            let more = !self.project.queue.is_full();
+            if tried == MAX_TRIED {
+                response.more = more;
+                return;
+            }
+            let (view, work) = self.look();
+            match view.survey_claim(work, agent, cell) {
+                Ok(survey) if survey.is_clear() => {
+                    response.job = Some(Job::Assignment(self.begin_attempt(cell, survey)));
+                    return;
+                }
+                Ok(_) => self.pass_over(cell),
+                // It would stop every claim that comes to it, so it must not stay in the pool.
+                Err(error) if tried == 0 => {
+                    self.block(cell, &format!("its files cannot be reserved: {error}"));
+                    response.more = true;
+                    return;
+                }
+                // Those before it used the budget up. They are on their way to the queue.
+                Err(_) => {
+                    response.more = more;
+                    return;
+                }
+            }
+        }
+        if self.project.board.duties(agent, Duty::Works).next().is_none() {
+            self.tell_of_idleness();
+        }
+    }
+
+    fn pass_over(&mut self, cell: CellNo) {
+        let times = self.project.board.edit(cell, |record| {
+            record.passed_over = record.passed_over.saturating_add(1);
+            record.passed_over
+        });
+        if times < MAX_PASSED_OVER {
+            return;
+        }
+        let live = &self.project.board.rows[&cell];
+        let (patterns, title) = (live.files.clone(), live.record.cell.spec().title.clone());
+        let want = Want { agent: 0, cell, patterns: &patterns, exclusive: true, place: 0 };
+        let (view, work) = self.look();
+        let queued = view
+            .survey(work, want)
+            .and_then(|survey| self.enqueue((want, &survey), &title, UNCLAIMED_TTL_MS, 0));
+        // If it cannot wait, it stays in the pool and is tried again by the next claim.
+        if let Ok(waiter) = queued {
+            self.edit_cell(cell, |record| (record.waiter, record.cell.queued) = (waiter, true));
+            self.emit_cell(cell, CellChange::Updated, 0, "waiting in the queue for its files");
+        }
+    }
+
+    /// Takes a cell out of the queue, if it is there.
+    pub(super) fn unqueue(&mut self, cell: CellNo) {
+        match self.project.board[cell].waiter {
+            0 => {}
+            waiter => self.refuse_waiter(waiter, lost("the cell no longer waits", "")),
+        }
+    }
+
+    pub fn cell_left_queue(&mut self, cell: CellNo, granted: bool) {
+        self.edit_cell(cell, |record| {
+            (record.waiter, record.passed_over, record.cell.queued) = (0, 0, false);
+        });
+        if granted {
+            self.emit_cell(cell, CellChange::Ready, 0, "its files are free");
+        }
+    }
+
+    /// A cell that was sent back has waited long enough for its author.
+    pub fn stop_keeping(&mut self, cell: CellNo) {
+        self.edit_cell(cell, |record| (record.kept_for, record.kept_deadline) = (String::new(), 0));
+        self.emit_cell(cell, CellChange::Ready, 0, "any worker may take it now");
+    }
+}

@@ -1,0 +1,122 @@
+//! Checks and completes what a cell is asked to be.
+
+use std::collections::BTreeSet;
+
+use prost::Message;
+use swarm_api::{
+    Result,
+    limits::{
+        DEFAULT_PRIORITY, MAX_BODY_BYTES, MAX_EPIC_CELLS, MAX_LABELS, MAX_NAME_BYTES,
+        MAX_NOTE_BYTES, MAX_PRIORITY,
+    },
+    names::{check_commit, check_count, check_line, check_name, check_ref, check_size},
+    v1::{CellSpec, CellType, Error, Yield, review::By},
+};
+use swarm_pattern::Pattern;
+
+use crate::work::{Work, distinct, texts};
+
+/// The bytes of a spec that one unit of work copies and stores.
+const BYTES_PER_UNIT: usize = 8;
+
+/// Fills in what a cell takes from its parent.
+pub(super) fn inherit(spec: &mut CellSpec, parent: &CellSpec) {
+    let pairs = [
+        (&mut spec.target, &parent.target),
+        (&mut spec.base, &parent.base),
+        (&mut spec.verify, &parent.verify),
+    ];
+    for (own, inherited) in pairs.into_iter().filter(|(own, _)| own.is_empty()) {
+        own.clone_from(inherited);
+    }
+    if spec.review.as_ref().is_none_or(|review| review.by.is_none()) {
+        spec.review.clone_from(&parent.review);
+    }
+}
+
+/// Checks a spec, fills in its defaults and normalises its patterns. Returns its `files`, parsed.
+pub(super) fn settle(work: &mut Work, spec: &mut CellSpec) -> Result<Vec<Pattern>> {
+    work.spend((spec.encoded_len() / BYTES_PER_UNIT) as u64)?;
+    check_texts(spec)?;
+    check_execution(spec)?;
+    match CellType::try_from(spec.r#type) {
+        Ok(CellType::Unspecified) => spec.set_type(CellType::Task),
+        Ok(_) => {}
+        Err(_) => return Err(Error::invalid("type", "there is no such type")),
+    }
+    match Yield::try_from(spec.yields) {
+        Ok(Yield::Unspecified) => spec.set_yields(Yield::Commit),
+        Ok(_) => {}
+        Err(_) => return Err(Error::invalid("yields", "a cell yields a commit or a report")),
+    }
+    let priority = *spec.priority.get_or_insert(DEFAULT_PRIORITY);
+    if priority > MAX_PRIORITY {
+        return Err(Error::invalid("priority", format!("{priority} is not a priority"))
+            .with_hint(format!("use 0 (most urgent) to {MAX_PRIORITY}")));
+    }
+    spec.labels.sort();
+    spec.labels.dedup();
+    let mut seen = BTreeSet::new();
+    spec.dependencies.retain(|id| seen.insert(id.clone()));
+    spec.review.take_if(|review| review.by.is_none());
+
+    spec.forbidden = texts(&distinct(work.parse("forbidden", &spec.forbidden, false)?));
+    let files = distinct(work.parse("files", &spec.files, false)?);
+    spec.files = texts(&files);
+    Ok(files)
+}
+
+fn check_texts(spec: &CellSpec) -> Result<()> {
+    check_line("title", &spec.title)?;
+    check_size("description", &spec.description, MAX_BODY_BYTES)?;
+    check_count("dependencies", spec.dependencies.len(), MAX_EPIC_CELLS)?;
+    check_count("labels", spec.labels.len(), MAX_LABELS)?;
+    spec.labels.iter().try_for_each(|label| check_size("labels", label, MAX_NAME_BYTES))?;
+    if !spec.assignee.is_empty() {
+        check_name("assignee", &spec.assignee)?;
+    }
+    check_target(&spec.target, &spec.base)
+}
+
+pub(super) fn check_target(target: &str, base: &str) -> Result<()> {
+    if !target.is_empty() {
+        check_ref("target", target)?;
+    }
+    check_optional_commit("base", base)
+}
+
+pub(super) fn check_optional_commit(field: &str, commit: &str) -> Result<()> {
+    if commit.is_empty() { Ok(()) } else { check_commit(field, commit) }
+}
+
+/// A commit that may be absent, the ref that may keep it, and the commit that it started from.
+pub(super) fn check_pushed(commit: &str, kept_by: &str, base: &str) -> Result<()> {
+    check_optional_commit("commit", commit)?;
+    check_optional_commit("base", base)?;
+    if kept_by.is_empty() { Ok(()) } else { check_ref("ref", kept_by) }
+}
+
+fn check_execution(spec: &CellSpec) -> Result<()> {
+    check_size("run", &spec.run, MAX_NOTE_BYTES)?;
+    check_size("verify", &spec.verify, MAX_NOTE_BYTES)?;
+    check_size("runner", &spec.runner, MAX_NAME_BYTES)?;
+    check_size("model", &spec.model, MAX_NAME_BYTES)?;
+    check_size("role", &spec.role, MAX_NAME_BYTES)?;
+    if !spec.run.is_empty() && !spec.runner.is_empty() {
+        return Err(Error::invalid("run", "the cell has both a command and a runner")
+            .with_hint("keep one of `run` and `runner`"));
+    }
+    let hint = "give a command or a runner, or leave `review` out to review by hand";
+    match spec.review.as_ref().and_then(|review| review.by.as_ref()) {
+        // An empty command would exit 0, and approve everything.
+        Some(By::Run(text) | By::Runner(text)) if text.trim().is_empty() => {
+            Err(Error::invalid("review", "it names no reviewer").with_hint(hint))
+        }
+        Some(By::Skip(false)) => {
+            Err(Error::invalid("review", "it names no reviewer").with_hint(hint))
+        }
+        Some(By::Run(command)) => check_size("review.run", command, MAX_NOTE_BYTES),
+        Some(By::Runner(name)) => check_size("review.runner", name, MAX_NAME_BYTES),
+        Some(By::Skip(true)) | None => Ok(()),
+    }
+}

@@ -1,0 +1,83 @@
+//! Changes what a cell asks for, and hands epics over.
+
+use swarm_api::{
+    Result,
+    v1::{CellChange, CellSpec, ReleaseCause, Status, UpdateCellRequest, UpdateCellResponse},
+};
+
+use super::{board::LiveCell, spec::settle, wrong_state};
+use crate::{
+    holds::Owner,
+    project::{Tx, not_now},
+};
+
+impl Tx<'_> {
+    pub fn update_cell(&mut self, mut request: UpdateCellRequest) -> Result<UpdateCellResponse> {
+        let number = self.view().unclosed_cell(&request.id)?;
+        let mut record = self.project.board[number].clone();
+        if let Some(name) = request.coordinator.take() {
+            if !record.cell.is_epic() {
+                return Err(not_now(
+                    format!("{} is no epic", request.id),
+                    "only an epic has a coordinator",
+                ));
+            }
+            self.check_in_charge(number)?;
+            record.coordinator = self.project.agents.named("coordinator", &name, &[])?;
+            let name = self.project.agents.name(record.coordinator).to_owned();
+            record.cell.epic_state.get_or_insert_default().coordinator = name;
+        }
+        let reordered = request.dependencies.is_some();
+        let reshaped = reordered
+            || request.files.is_some()
+            || request.forbidden.is_some()
+            || request.labels.is_some()
+            || request.assignee.is_some();
+        if reshaped && record.cell.status() == Status::InProgress {
+            let hint = "block it, change it and reopen it; its title, description and priority can change now";
+            return Err(wrong_state(&record.cell, hint));
+        }
+        let (view, work) = self.look();
+        let spec = record.cell.spec.get_or_insert_default();
+        overwrite(spec, request);
+        let files = settle(work, spec)?;
+        if reordered {
+            view.resolve_dependencies(work, &mut record.cell)?;
+            view.check_acyclic(work, &record.cell)?;
+        }
+
+        if reshaped {
+            // It waited for, or was given, the files that it had before.
+            self.unqueue(number);
+            (record.waiter, record.passed_over, record.cell.queued) = (0, 0, false);
+            if !record.keeps_holds {
+                let holds: Vec<_> = self.project.holds.of(Owner::Cell(number)).collect();
+                self.end_holds(&holds, ReleaseCause::CellEnded);
+            }
+        }
+        record.cell.updated_at_ms = self.now.wall_ms;
+        let assignee = self.project.agents.find(&record.cell.spec().assignee);
+        self.project.board.remove(number);
+        self.project.board.insert(LiveCell { record, files });
+        assignee.inspect(|agent| self.take_part(number, *agent));
+        self.emit_cell(number, CellChange::Updated, 0, "");
+        Ok(UpdateCellResponse { cell: self.cell(number) })
+    }
+}
+
+fn overwrite(spec: &mut CellSpec, request: UpdateCellRequest) {
+    spec.priority = request.priority.or(spec.priority);
+    let texts = [
+        (&mut spec.title, request.title),
+        (&mut spec.description, request.description),
+        (&mut spec.assignee, request.assignee),
+    ];
+    texts.into_iter().for_each(|(old, new)| new.into_iter().for_each(|new| *old = new));
+    let lists = [
+        (&mut spec.files, request.files),
+        (&mut spec.forbidden, request.forbidden),
+        (&mut spec.dependencies, request.dependencies),
+        (&mut spec.labels, request.labels),
+    ];
+    lists.into_iter().for_each(|(old, new)| new.into_iter().for_each(|new| *old = new.values));
+}

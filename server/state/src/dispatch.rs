@@ -1,0 +1,281 @@
+//! Checks who is calling, and routes each operation to its rule.
+
+use swarm_api::{
+    Access, Result,
+    limits::MIN_EVENTS_KEPT,
+    names::{check_name, fold},
+    v1::{
+        AwaitReservationRequest, AwaitReservationResponse, Error, ErrorCode, ListProjectsResponse,
+        Principal, PublishOutputRequest, Response, Role, Scope, Settings, UpdateSettingsRequest,
+        UpdateSettingsResponse, request::Op,
+    },
+};
+
+use crate::{
+    PresenceInfo, State, Time,
+    access::{denied, may_use},
+    agents::AgentId,
+    project::{Project, Tx, View},
+    state::unsupported,
+};
+
+impl State {
+    /// Runs an operation of `Kind::Command`.
+    pub(crate) fn change(&mut self, now: Time, principal: &str, mut op: Op) -> Result<Response> {
+        let scope = op.scope_mut().map(|scope| scope.take().unwrap_or_default());
+        let project = scope.as_ref().map(|scope| &*scope.project);
+        let caller = self.principals.authorize(principal, op.method().access, project)?;
+        let Some(scope) = scope else {
+            let name = caller.name.clone();
+            return Ok(match op {
+                Op::CreateInvite(request) => self.principals.invite(now, &name, request)?.into(),
+                Op::RevokePrincipal(request) => self.principals.revoke(&request)?.into(),
+                Op::UpdateSettings(request) => self.update_settings(request)?.into(),
+                _ => return Err(unsupported()),
+            });
+        };
+        let admin = caller.role() == Role::Admin;
+        match (self.project_ids.get(&scope.project), self.agent_of(caller, &scope)?) {
+            (Some(&project), Some(agent)) => self.transact(project, now, |tx| {
+                (tx.caller, tx.admin) = (agent, admin);
+                tx.run(op)
+            }),
+            _ => self.first_change(now, &caller.clone(), &scope, op),
+        }
+    }
+
+    /// Registers the agent, and the project if it is new too, but only if `op` succeeds.
+    fn first_change(
+        &mut self,
+        now: Time,
+        by: &Principal,
+        scope: &Scope,
+        op: Op,
+    ) -> Result<Response> {
+        let name = agent_name(by, scope);
+        check_name("scope.agent", name)?;
+        if let Some(other) = self.principals.get(name).filter(|other| other.name != by.name) {
+            return Err(not_yours(name, &other.name));
+        }
+        let known = self.project_ids.get(&scope.project).copied();
+        let id = known.unwrap_or(self.shared.cluster.last_project + 1);
+        self.projects.entry(id).or_insert_with(|| Project::new(id, &scope.project, now));
+        let result = self.transact(id, now, |tx| {
+            (tx.caller, tx.admin) = (tx.register(name, &by.name), by.role() == Role::Admin);
+            tx.run(op).inspect_err(|_| tx.undo_registration())
+        });
+        match (known, &result) {
+            (None, Ok(_)) => {
+                self.shared.cluster.last_project = id;
+                self.project_ids.insert(scope.project.clone(), id);
+            }
+            (None, Err(_)) => drop(self.projects.remove(&id)),
+            (Some(_), _) => {}
+        }
+        result
+    }
+
+    fn update_settings(
+        &mut self,
+        request: UpdateSettingsRequest,
+    ) -> Result<UpdateSettingsResponse> {
+        if let Some(kept) = request.events_kept {
+            if kept < MIN_EVENTS_KEPT {
+                return Err(Error::invalid("events_kept", format!("{kept} is too few"))
+                    .with_hint(format!("keep at least {MIN_EVENTS_KEPT}")));
+            }
+            self.shared.cluster.events_kept = kept;
+        }
+        Ok(UpdateSettingsResponse { settings: Some(self.settings()) })
+    }
+
+    fn project(&self, name: &str) -> Option<&Project> {
+        self.projects.get(self.project_ids.get(name)?)
+    }
+
+    /// The calling agent, if it is registered. Somebody else's is refused.
+    fn agent_of(&self, caller: &Principal, scope: &Scope) -> Result<Option<AgentId>> {
+        let Some(project) = self.project(&scope.project) else { return Ok(None) };
+        let Some(id) = project.agents.find(agent_name(caller, scope)) else { return Ok(None) };
+        let agent = &project.agents[id].agent;
+        if agent.principal != caller.name {
+            return Err(not_yours(&agent.name, &agent.principal));
+        }
+        Ok(Some(id))
+    }
+
+    /// Authorises a read, and gives `read` the project and a way to get the calling agent.
+    fn read<T>(
+        &self,
+        (principal, access, scope): (&str, Access, Option<&Scope>),
+        time: Time,
+        read: impl FnOnce(View, &dyn Fn() -> Result<AgentId>) -> Result<T>,
+    ) -> Result<T> {
+        let no_scope = Scope::default();
+        let scope = scope.unwrap_or(&no_scope);
+        let caller = self.principals.authorize(principal, access, Some(&scope.project))?;
+        let agent = || Ok(self.agent_of(caller, scope)?.unwrap_or(0));
+        let result = match self.project(&scope.project) {
+            Some(project) => read(View { project, db: &self.db, now: time }, &agent),
+            None => read(View { project: &Project::default(), db: &self.db, now: time }, &agent),
+        };
+        match self.fault() {
+            Some(fault) => Err(Error::new(ErrorCode::Unavailable, fault.to_string())
+                .with_hint("try another node, and replace this one")),
+            None => result,
+        }
+    }
+
+    /// Answers an operation of `Kind::Query`. It is linearizable if a read barrier came first.
+    pub fn query(&self, principal: &str, op: &Op, time: Time) -> Response {
+        let access = op.method().access;
+        let caller = || self.principals.authorize(principal, access, None);
+        let result = match op {
+            Op::ListPrincipals(_) => caller().map(|_| self.principals.list().into()),
+            Op::ListProjects(_) => caller().map(|caller| {
+                let usable = self.projects.values().filter(|p| may_use(caller, p.name()));
+                let projects = usable.map(|p| p.record.project.clone()).collect();
+                ListProjectsResponse { projects }.into()
+            }),
+            _ => {
+                self.read((principal, access, op.scope()), time, |view, agent| view.run(op, agent))
+            }
+        };
+        result.unwrap_or_else(Response::from)
+    }
+
+    /// How a wait ended, or `None` while it goes on. A `WaitEvent` marks the change.
+    pub fn wait_outcome(
+        &self,
+        principal: &str,
+        request: &AwaitReservationRequest,
+        time: Time,
+    ) -> Result<Option<AwaitReservationResponse>> {
+        self.read((principal, Access::Member, request.scope.as_ref()), time, |view, agent| {
+            view.wait_outcome(agent()?, request.waiter_id)
+        })
+    }
+
+    /// The number of the attempt whose output this is, if it is the caller's and still going on.
+    pub fn attempt_of(&self, principal: &str, request: &PublishOutputRequest) -> Result<u32> {
+        let caller = (principal, Access::Member, request.scope.as_ref());
+        self.read(caller, Time::default(), |view, agent| {
+            let cell = view.own_attempt(agent()?, &request.cell, request.token)?;
+            Ok(view.project.board[cell].cell.attempt)
+        })
+    }
+
+    /// The principal for whom a certificate with this name and key speaks.
+    pub fn authenticate(&self, name: &str, key_sha256: &[u8]) -> Result<&Principal> {
+        self.principals.authenticate(name, key_sha256)
+    }
+
+    /// Checks the principal's role and, if there is a scope, its right to the project.
+    pub fn authorize(&self, principal: &str, access: Access, scope: Option<&Scope>) -> Result<()> {
+        self.principals.authorize(principal, access, scope.map(|scope| &*scope.project)).map(drop)
+    }
+
+    /// Whether an invite exists and has not expired, so that junk need not reach the log.
+    pub fn check_invite(&self, secret_sha256: &[u8], time: Time) -> Result<()> {
+        self.principals.live_invite(secret_sha256, time).map(drop)
+    }
+
+    /// Whether any principal has enrolled.
+    pub fn is_founded(&self) -> bool {
+        !self.principals.is_empty()
+    }
+
+    /// The `seq` of a project's latest event, or zero.
+    pub fn latest_event(&self, project: &str) -> u64 {
+        self.project(project).map_or(0, |project| project.record.last_event)
+    }
+
+    /// An open presence.
+    pub fn presence(&self, id: u64) -> Option<&PresenceInfo> {
+        self.shared.presences.get(&id)
+    }
+
+    /// Every open presence, with its id.
+    pub fn presences(&self) -> impl Iterator<Item = (u64, &PresenceInfo)> {
+        self.shared.presences.iter().map(|(id, presence)| (*id, presence))
+    }
+
+    /// The set of rules that the cluster applies.
+    pub fn feature_version(&self) -> u32 {
+        self.shared.cluster.feature_version
+    }
+
+    /// The cluster's settings.
+    pub fn settings(&self) -> Settings {
+        Settings { events_kept: self.shared.cluster.events_kept }
+    }
+}
+
+impl Tx<'_> {
+    fn run(&mut self, op: Op) -> Result<Response> {
+        Ok(match op {
+            Op::RegisterAgent(request) => self.register_agent(request)?.into(),
+            Op::OpenPresence(request) => self.open_presence(request)?.into(),
+            Op::ClosePresence(request) => self.close_presence(&request).into(),
+            Op::Reserve(request) => self.reserve(request)?.into(),
+            Op::Release(request) => self.release(&request)?.into(),
+            Op::Renew(request) => self.renew(&request)?.into(),
+            Op::Revoke(request) => self.revoke(&request)?.into(),
+            Op::CancelWait(request) => self.cancel_wait(&request)?.into(),
+            Op::SendMessage(request) => self.send_message(request)?.into(),
+            Op::ReadMessage(request) => self.read_message(&request)?.into(),
+            Op::AckMessage(request) => self.ack_message(&request)?.into(),
+            Op::CreateCell(request) => self.create_cell(request)?.into(),
+            Op::CreateEpic(request) => self.create_epic(request)?.into(),
+            Op::UpdateCell(request) => self.update_cell(request)?.into(),
+            Op::BlockCell(request) => self.block_cell(&request)?.into(),
+            Op::ReopenCell(request) => self.reopen_cell(&request)?.into(),
+            Op::CloseCell(request) => self.close_cell(&request)?.into(),
+            Op::CompleteEpic(request) => self.complete_epic(request)?.into(),
+            Op::ClaimCell(request) => self.claim_cell(request)?.into(),
+            Op::ClaimWork(request) => self.claim_work(&request)?.into(),
+            Op::ReportProgress(request) => self.report_progress(request)?.into(),
+            Op::RecordCheckpoint(request) => self.record_checkpoint(request)?.into(),
+            Op::CompleteCell(request) => self.complete_cell(request)?.into(),
+            Op::AbandonCell(request) => self.abandon_cell(request)?.into(),
+            Op::ReviewCell(request) => self.review_cell(request)?.into(),
+            Op::AbandonReview(request) => self.abandon_review(&request)?.into(),
+            Op::LogMerge(request) => self.log_merge(request)?.into(),
+            Op::FinishLanding(request) => self.finish_landing(&request)?.into(),
+            Op::ResumeLanding(request) => self.resume_landing(&request)?.into(),
+            Op::RecordMerged(request) => self.record_merged(request)?.into(),
+            _ => return Err(unsupported()),
+        })
+    }
+}
+
+impl View<'_> {
+    fn run(self, op: &Op, agent: &dyn Fn() -> Result<AgentId>) -> Result<Response> {
+        Ok(match op {
+            Op::ListAgents(request) => self.list_agents(request)?.into(),
+            Op::ListReservations(request) => self.list_reservations(request)?.into(),
+            Op::ListInbox(request) => self.list_inbox(agent()?, request)?.into(),
+            Op::ListThread(request) => self.list_thread(request)?.into(),
+            Op::SummarizeThread(request) => self.summarize_thread(request)?.into(),
+            Op::GetCell(request) => self.get_cell(request)?.into(),
+            Op::ListCells(request) => self.list_cells(request)?.into(),
+            Op::ListAttempts(request) => self.list_attempts(request)?.into(),
+            Op::ListCheckpoints(request) => self.list_checkpoints(request)?.into(),
+            Op::ListLanes(request) => self.list_lanes(request).into(),
+            Op::ListEvents(request) => self.list_events(request)?.into(),
+            _ => return Err(unsupported()),
+        })
+    }
+}
+
+fn agent_name<'a>(caller: &'a Principal, scope: &'a Scope) -> &'a str {
+    if scope.agent.is_empty() { &caller.name } else { &scope.agent }
+}
+
+fn not_yours(agent: &str, owner: &str) -> Error {
+    let cause = match fold(agent) == fold(owner) {
+        true => format!("the agent {agent} belongs to the principal of that name"),
+        false => format!("the agent {agent} belongs to {owner}"),
+    };
+    denied(cause).at("scope.agent").with_hint("choose another name with --agent or SWARM_AGENT")
+}

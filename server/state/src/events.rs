@@ -1,0 +1,102 @@
+//! A project's ordered history of events.
+
+use swarm_api::{
+    Result,
+    v1::{Error, ErrorCode, Event, ListEventsRequest, ListEventsResponse, event::Kind},
+};
+
+use crate::{
+    format::EventChunk,
+    page::Page,
+    project::{Project, Tx, View},
+    storage::{Key, Records, Tag},
+};
+
+/// Events are stored in chunks, since a record for each would cost more than the rest of a reserve.
+const CHUNK_EVENTS: usize = 64;
+/// One entry trims at most this many chunks more than it added.
+const TRIM_CHUNKS: usize = 64;
+
+impl Tx<'_> {
+    pub fn emit(&mut self, kind: Kind) {
+        let actor = self.caller_name();
+        let seq = self.project.record.last_event + 1;
+        self.project.record.last_event = seq;
+        self.project.events.push(Event { seq, at_ms: self.now.wall_ms, actor, kind: Some(kind) });
+    }
+}
+
+impl Project {
+    /// Moves the present entry's events into the history, and trims its other end.
+    pub fn store_events(&mut self, db: &mut Records, kept: u64) -> Vec<Event> {
+        let mut pending = std::mem::take(&mut self.events).into_iter();
+        let mut stored = Vec::with_capacity(pending.len());
+        while pending.len() > 0 {
+            let chunk = EventChunk { events: pending.by_ref().take(CHUNK_EVENTS).collect() };
+            let last = chunk.events.last().map_or(0, |event| event.seq);
+            db.put_new(self.key(Tag::Events).number(last), &chunk);
+            stored.extend(chunk.events);
+        }
+        self.trim_events(db, kept, TRIM_CHUNKS + stored.len() / CHUNK_EVENTS);
+        stored
+    }
+
+    fn trim_events(&mut self, db: &mut Records, kept: u64, max_chunks: usize) {
+        // The tenth to spare lets most entries skip the scan.
+        if self.record.last_event - self.record.trimmed_through <= kept.saturating_add(kept / 10) {
+            return;
+        }
+        let key = |seq: u64| self.key(Tag::Events).number(seq + 1);
+        let (from, to) = (key(self.record.trimmed_through), key(self.record.last_event - kept));
+        let mut chunks = Vec::new();
+        db.scan((&from, &to), false, |key, ()| {
+            chunks.push(Key::last_number(key));
+            chunks.len() < max_chunks
+        });
+        for last in chunks {
+            db.delete(self.key(Tag::Events).number(last));
+            self.record.trimmed_through = last;
+        }
+    }
+}
+
+impl View<'_> {
+    pub fn list_events(self, request: &ListEventsRequest) -> Result<ListEventsResponse> {
+        let (trimmed, latest) =
+            (self.project.record.trimmed_through, self.project.record.last_event);
+        let mut cursor = request.after.unwrap_or(trimmed);
+        if cursor < trimmed {
+            let cause = format!("events {} to {trimmed} have been trimmed", cursor + 1);
+            return Err(Error::new(ErrorCode::HistoryTrimmed, cause)
+                .with_hint("read the present state again, and follow on from there"));
+        }
+        if cursor > latest {
+            return Err(Error::invalid("after", format!("the latest event is {latest}"))
+                .with_hint("use a cursor that this project's history gave"));
+        }
+        let filter = request.filter.clone().unwrap_or_default();
+        filter.check()?;
+        let (mut page, mut events) = (Page::new(request.limit), Vec::new());
+        let all = self.project.key(Tag::Events);
+        self.db.scan(
+            (&all.clone().number(cursor + 1), &all.end()),
+            false,
+            |_, chunk: EventChunk| {
+                for event in chunk.events {
+                    if event.seq <= cursor {
+                        continue;
+                    }
+                    if !page.has_room() {
+                        return false;
+                    }
+                    cursor = event.seq;
+                    if filter.admits(&event) {
+                        page.add(&mut events, event);
+                    }
+                }
+                true
+            },
+        );
+        Ok(ListEventsResponse { events, cursor, latest })
+    }
+}

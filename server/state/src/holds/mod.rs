@@ -1,0 +1,200 @@
+//! Reservations.
+//!
+//! The invariant: no two holds of different owners overlap if either is exclusive. [`survey`] finds
+//! what stands in a request's way and changes nothing; [`grant`] then cannot fail.
+
+mod end;
+mod grant;
+mod leftovers;
+mod list;
+mod queue;
+mod requests;
+mod survey;
+mod waiting;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Index,
+};
+
+pub(crate) use grant::Terms;
+pub(crate) use leftovers::Leftovers;
+use prost::Message;
+pub(crate) use queue::Queue;
+pub(crate) use survey::{Survey, Want};
+use swarm_api::v1;
+use swarm_pattern::{Pattern, PatternIndex};
+
+use crate::{
+    Change,
+    agents::AgentId,
+    cells::{CellNo, Duty},
+    format::HoldRecord,
+    project::View,
+    storage::{Key, Records, Row, Table, Tag},
+    timers::Deadlines,
+    work,
+};
+
+pub(crate) type HoldId = u64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Owner {
+    Agent(AgentId),
+    Cell(CellNo),
+}
+
+impl Owner {
+    /// The cell if there is one, else the agent.
+    pub fn of(agent: AgentId, cell: CellNo) -> Self {
+        if cell == 0 { Self::Agent(agent) } else { Self::Cell(cell) }
+    }
+}
+
+pub(crate) struct Hold {
+    pub record: HoldRecord,
+    pub pattern: Pattern,
+}
+
+impl Row for Hold {
+    fn encoded(&self) -> Vec<u8> {
+        self.record.encode_to_vec()
+    }
+}
+
+impl Hold {
+    pub fn owner(&self) -> Owner {
+        Owner::of(self.record.agent, self.record.cell)
+    }
+
+    pub fn exclusive(&self) -> bool {
+        self.record.hold.exclusive
+    }
+
+    pub fn text(&self) -> &str {
+        &self.record.hold.pattern
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Holds {
+    rows: Table<HoldId, Hold>,
+    by_owner: BTreeMap<Owner, BTreeSet<HoldId>>,
+    pub by_pattern: PatternIndex<HoldId>,
+    pub deadlines: Deadlines<HoldId>,
+}
+
+impl Index<HoldId> for Holds {
+    type Output = Hold;
+
+    fn index(&self, id: HoldId) -> &Hold {
+        &self.rows[&id]
+    }
+}
+
+impl Holds {
+    pub fn load(db: &Records, project: u64) -> Self {
+        let mut holds = Self::default();
+        for (_, record) in db.all::<HoldRecord>(&Key::new(Tag::Hold, project)) {
+            if let Some(pattern) = db.sound(work::parse(&record.hold.pattern, record.hold.literal))
+            {
+                holds.insert(Hold { record, pattern });
+            }
+        }
+        holds.rows.loaded();
+        holds
+    }
+
+    pub fn take_changes(&mut self, project: u64, changes: &mut Vec<Change>) {
+        self.rows.take_changes(&Key::new(Tag::Hold, project), changes);
+    }
+
+    pub fn contains(&self, id: HoldId) -> bool {
+        self.rows.contains_key(&id)
+    }
+
+    pub fn of(&self, owner: Owner) -> impl Iterator<Item = HoldId> {
+        self.by_owner.get(&owner).into_iter().flatten().copied()
+    }
+
+    pub fn count_of(&self, owner: Owner) -> usize {
+        self.by_owner.get(&owner).map_or(0, BTreeSet::len)
+    }
+
+    fn disown(&mut self, owner: Owner, id: HoldId) {
+        if self.by_owner.get_mut(&owner).is_some_and(|ids| ids.remove(&id) && ids.is_empty()) {
+            self.by_owner.remove(&owner);
+        }
+    }
+
+    fn insert(&mut self, hold: Hold) {
+        let id = hold.record.hold.id;
+        self.by_owner.entry(hold.owner()).or_default().insert(id);
+        self.by_pattern.insert(&hold.pattern, id);
+        self.deadlines.reset(&id, 0, hold.record.deadline);
+        self.rows.insert(id, hold);
+    }
+
+    fn remove(&mut self, id: HoldId) -> Hold {
+        let hold = self.rows.remove(&id);
+        self.disown(hold.owner(), id);
+        self.by_pattern.remove(&hold.pattern, &id);
+        self.deadlines.reset(&id, hold.record.deadline, 0);
+        hold
+    }
+
+    fn edit(&mut self, id: HoldId, change: impl FnOnce(&mut HoldRecord)) {
+        let hold = self.rows.edit(&id);
+        let (owner, deadline) = (hold.owner(), hold.record.deadline);
+        change(&mut hold.record);
+        self.deadlines.reset(&id, deadline, hold.record.deadline);
+        if owner != hold.owner() {
+            self.by_owner.entry(hold.owner()).or_default().insert(id);
+            self.disown(owner, id);
+        }
+    }
+}
+
+impl<'a> View<'a> {
+    /// The agent to show for an owner, and its cell's id.
+    pub fn names_of(self, owner: Owner) -> (&'a str, &'a str) {
+        match owner {
+            Owner::Agent(agent) => (self.project.agents.name(agent), ""),
+            Owner::Cell(cell) => {
+                let cell = &self.project.board[cell].cell;
+                (&cell.owner, &cell.id)
+            }
+        }
+    }
+
+    /// Whoever can let go of an owner's holds: the agent that is working on a cell, else the owner.
+    pub fn party(self, owner: Owner) -> Owner {
+        match owner {
+            Owner::Cell(cell) => self.project.board[cell].worker().map_or(owner, Owner::Agent),
+            Owner::Agent(_) => owner,
+        }
+    }
+
+    /// The agent's loose holds, then those of the cells that it is working on.
+    pub fn holds_of_agent(self, agent: AgentId) -> impl Iterator<Item = HoldId> + 'a {
+        let cells = self.project.board.duties(agent, Duty::Works).map(Owner::Cell);
+        let owners = std::iter::once(Owner::Agent(agent)).chain(cells);
+        owners.flat_map(move |owner| self.project.holds.of(owner))
+    }
+
+    /// A hold as clients see it.
+    pub fn hold(self, id: HoldId) -> v1::Hold {
+        let hold = &self.project.holds[id];
+        let (agent, cell) = self.names_of(hold.owner());
+        v1::Hold {
+            agent: agent.to_owned(),
+            cell: cell.to_owned(),
+            expires_at_ms: self.now.wall_of(hold.record.deadline),
+            ..hold.record.hold.clone()
+        }
+    }
+
+    pub fn holds(self, ids: impl IntoIterator<Item = HoldId>) -> Vec<v1::Hold> {
+        ids.into_iter().map(|id| self.hold(id)).collect()
+    }
+}

@@ -1,0 +1,124 @@
+//! Works out whom a message is for.
+
+use std::collections::BTreeSet;
+
+use swarm_api::{
+    Result,
+    limits::MAX_RECIPIENTS,
+    names::{ALL, COORDINATOR, HUMAN, check_count},
+    v1::{Error, ErrorCode},
+};
+
+use crate::{
+    agents::AgentId,
+    cells::{CellNo, Duty},
+    format::CellRecord,
+    project::View,
+};
+
+#[derive(Default)]
+pub(super) struct Address {
+    pub agents: BTreeSet<AgentId>,
+    /// A principal, who may not have an agent here yet.
+    pub human: Option<String>,
+    pub thread: String,
+}
+
+impl View<'_> {
+    pub(super) fn address(self, sender: AgentId, to: &[String], thread: &str) -> Result<Address> {
+        check_count("to", to.len(), MAX_RECIPIENTS)?;
+        if to.is_empty() {
+            return Err(Error::invalid("to", "the message has no recipient")
+                .with_hint("name an agent, or coordinator, human or all"));
+        }
+        let epics = self.epics_of(sender);
+        let of_thread = self.find_cell(thread).and_then(|record| match record.cell.is_epic() {
+            true => Some(record),
+            false => self.find_cell(&record.cell.epic),
+        });
+        let of_sender =
+            epics.first().filter(|_| epics.len() == 1).map(|no| &self.project.board[*no]);
+        let epic = of_thread.as_deref().or(of_sender);
+        let thread = of_sender.filter(|_| thread.is_empty()).map_or(thread, |epic| &epic.cell.id);
+
+        let mut address = Address { thread: thread.to_owned(), ..Default::default() };
+        let aliases = [COORDINATOR, HUMAN, ALL];
+        let mut expanded = BTreeSet::new();
+        for (index, name) in to.iter().enumerate() {
+            let field = format!("to[{index}]");
+            match aliases.into_iter().find(|alias| name.eq_ignore_ascii_case(alias)) {
+                None => {
+                    drop(address.agents.insert(self.project.agents.named(&field, name, &aliases)?))
+                }
+                Some(_) if epic.is_none() && epics.len() > 1 => {
+                    return Err(self.which_epic(name, epics.into_iter()).at(field));
+                }
+                Some(alias) if expanded.insert(alias) => {
+                    self.expand(alias, sender, epic, &mut address)
+                        .map_err(|error| error.at(field))?;
+                }
+                Some(_) => {}
+            }
+        }
+        Ok(address)
+    }
+
+    fn expand(
+        self,
+        alias: &str,
+        sender: AgentId,
+        epic: Option<&CellRecord>,
+        address: &mut Address,
+    ) -> Result<()> {
+        let agents = &self.project.agents;
+        let human = epic.and_then(|epic| epic.cell.epic_state.as_ref()).map(|state| &state.human);
+        let others = |agent: &AgentId| *agent != sender;
+        match (alias, epic) {
+            (HUMAN, _) => {
+                address.human = Some(human.unwrap_or(&agents[sender].agent.principal).clone());
+            }
+            (ALL, Some(epic)) => {
+                let everyone = epic.participants.iter().copied().chain([epic.coordinator]);
+                let human = human.and_then(|human| agents.find(human));
+                address.agents.extend(everyone.chain(human).filter(others));
+            }
+            (ALL, None) => address.agents.extend(agents.ids().filter(others)),
+            (_, Some(epic)) => address.agents.extend([epic.coordinator]),
+            (_, None) => address.agents.extend([self.only_coordinator()?]),
+        }
+        Ok(())
+    }
+
+    /// The open epics that an agent is taking part in.
+    fn epics_of(self, agent: AgentId) -> BTreeSet<CellNo> {
+        let board = &self.project.board;
+        let working = board.duties(agent, Duty::Works).map(|cell| &board[cell].cell.epic);
+        let epics: BTreeSet<_> = working.filter_map(|epic| board.number(epic)).collect();
+        let epics = &epics | &board.duties(agent, Duty::Coordinates).collect();
+        match epics.is_empty() {
+            true => board.number(&self.project.agents[agent].last_epic).into_iter().collect(),
+            false => epics,
+        }
+    }
+
+    /// Whom `coordinator` means to an agent that has not joined an epic yet.
+    fn only_coordinator(self) -> Result<AgentId> {
+        let board = &self.project.board;
+        let mut coordinators = board.open_epics().map(|epic| board[epic].coordinator);
+        match (coordinators.next(), self.project.agents.find(COORDINATOR)) {
+            (Some(first), _) if coordinators.all(|other| other == first) => Ok(first),
+            (Some(_), _) => Err(self.which_epic(COORDINATOR, board.open_epics())),
+            (None, Some(namesake)) => Ok(namesake),
+            (None, None) => {
+                Err(Error::new(ErrorCode::NotFound, "no epic is open, so there is no coordinator")
+                    .with_hint("write to `human` or to an agent by name"))
+            }
+        }
+    }
+
+    fn which_epic(self, alias: &str, epics: impl Iterator<Item = CellNo>) -> Error {
+        let ids: Vec<_> = epics.take(5).map(|epic| &*self.project.board[epic].cell.id).collect();
+        Error::invalid("to", format!("`{alias}` could refer to more than one epic"))
+            .with_hint(format!("give the epic as the thread, such as {}", ids.join(" or ")))
+    }
+}

@@ -1,0 +1,55 @@
+//! Paging of lists.
+
+use std::str::FromStr;
+
+use prost::Message;
+use swarm_api::{
+    Result,
+    limits::{DEFAULT_PAGE, MAX_PAGE, PAGE_BYTES},
+    v1::Error,
+};
+
+/// The most items that one page looks at, whether or not they pass its filter.
+const MAX_EXAMINED: usize = 20_000;
+
+/// The room that is left in a page.
+pub(crate) struct Page {
+    items: usize,
+    bytes: usize,
+    examined: usize,
+}
+
+impl Page {
+    pub fn new(limit: u32) -> Self {
+        let items = if limit == 0 { DEFAULT_PAGE } else { MAX_PAGE.min(limit as usize) };
+        Self { items, bytes: PAGE_BYTES, examined: MAX_EXAMINED }
+    }
+
+    /// Whether another item may be looked at. If not, the next page starts with that item.
+    pub fn has_room(&mut self) -> bool {
+        self.examined = self.examined.saturating_sub(1);
+        self.items > 0 && self.bytes > 0 && self.examined > 0
+    }
+
+    pub fn add<M: Message>(&mut self, list: &mut Vec<M>, item: M) {
+        self.items = self.items.saturating_sub(1);
+        self.bytes = self.bytes.saturating_sub(item.encoded_len());
+        list.push(item);
+    }
+}
+
+/// A page token is `N` numbers joined by dots; the empty one is all zeros.
+pub(crate) fn parse_token<const N: usize>(token: &str) -> Result<[u64; N]> {
+    if token.is_empty() {
+        return Ok([0; N]);
+    }
+    let numbers: Option<Vec<u64>> = token.split('.').map(|n| u64::from_str(n).ok()).collect();
+    numbers.and_then(|numbers| numbers.try_into().ok()).ok_or_else(|| {
+        Error::invalid("page_token", "this is not a token of this list")
+            .with_hint("pass the next_page_token of the page before, or none to start")
+    })
+}
+
+pub(crate) fn token<const N: usize>(numbers: [u64; N]) -> String {
+    numbers.map(|number| number.to_string()).join(".")
+}

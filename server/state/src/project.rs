@@ -1,0 +1,148 @@
+//! One project's live state, and the two ways in which the rules see it: a [`View`] to read and a
+//! [`Tx`] to change. The rules themselves are methods of these two, each in its subject's module.
+
+use std::collections::BTreeMap;
+
+use prost::Message;
+use swarm_api::v1::{self, Error, ErrorCode, Event};
+
+use crate::{
+    Change, Time,
+    agents::{AgentId, Agents, PresenceInfo},
+    cells::{Board, Lanes},
+    format::{ClusterRecord, ProjectRecord},
+    holds::{Holds, Leftovers, Queue},
+    storage::{Key, Records, Tag},
+    work::Work,
+};
+
+#[derive(Default)]
+pub(crate) struct Project {
+    /// Zero for the empty stand-in that answers queries about a project that does not exist.
+    pub id: u64,
+    pub record: ProjectRecord,
+    pub agents: Agents,
+    pub holds: Holds,
+    pub queue: Queue,
+    pub leftovers: Leftovers,
+    pub board: Board,
+    pub lanes: Lanes,
+    /// The events of the entry that is being applied.
+    pub events: Vec<Event>,
+}
+
+impl Project {
+    pub fn new(id: u64, name: &str, now: Time) -> Self {
+        let project = v1::Project { name: name.to_owned(), created_at_ms: now.wall_ms };
+        Self { id, record: ProjectRecord { project, ..Default::default() }, ..Default::default() }
+    }
+
+    pub fn load(db: &Records, id: u64, record: ProjectRecord) -> Self {
+        Self {
+            id,
+            record,
+            agents: Agents::load(db, id),
+            holds: Holds::load(db, id),
+            queue: Queue::load(db, id),
+            leftovers: Leftovers::load(db, id),
+            board: Board::load(db, id),
+            lanes: Lanes::load(db, id),
+            events: Vec::new(),
+        }
+    }
+
+    pub fn take_changes(&mut self, changes: &mut Vec<Change>) {
+        changes.push((self.key(Tag::Project).into_bytes(), Some(self.record.encode_to_vec())));
+        self.agents.take_changes(self.id, changes);
+        self.holds.take_changes(self.id, changes);
+        self.queue.take_changes(self.id, changes);
+        self.leftovers.take_changes(self.id, changes);
+        self.board.take_changes(self.id, changes);
+        self.lanes.take_changes(self.id, changes);
+    }
+
+    pub fn name(&self) -> &str {
+        &self.record.project.name
+    }
+
+    pub fn key(&self, tag: Tag) -> Key {
+        Key::new(tag, self.id)
+    }
+
+    pub fn next_reservation_id(&mut self) -> u64 {
+        self.record.last_reservation += 1;
+        self.record.last_reservation
+    }
+}
+
+/// What projects share.
+#[derive(Default)]
+pub(crate) struct Shared {
+    pub cluster: ClusterRecord,
+    pub presences: BTreeMap<u64, PresenceInfo>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct View<'a> {
+    pub project: &'a Project,
+    pub db: &'a Records,
+    pub now: Time,
+}
+
+pub(crate) struct Tx<'a> {
+    pub project: &'a mut Project,
+    pub shared: &'a mut Shared,
+    pub db: &'a mut Records,
+    pub now: Time,
+    /// The agent whose call this is, or zero when time is what acts.
+    pub caller: AgentId,
+    /// The caller's principal is an admin.
+    pub admin: bool,
+    pub work: Work,
+}
+
+impl Tx<'_> {
+    pub fn view(&self) -> View<'_> {
+        View { project: self.project, db: self.db, now: self.now }
+    }
+
+    /// The view, with the budget that looking at it draws on.
+    pub fn look(&mut self) -> (View<'_>, &mut Work) {
+        (View { project: self.project, db: self.db, now: self.now }, &mut self.work)
+    }
+
+    pub fn caller_name(&self) -> String {
+        self.project.agents.name(self.caller).to_owned()
+    }
+
+    pub fn next_token(&mut self) -> u64 {
+        self.shared.cluster.last_token += 1;
+        self.shared.cluster.last_token
+    }
+}
+
+/// The thing is not in a state that allows what was asked.
+pub(crate) fn not_now(cause: impl Into<String>, hint: impl Into<String>) -> Error {
+    Error::new(ErrorCode::FailedPrecondition, cause).with_hint(hint)
+}
+
+/// What the caller had is no longer its own.
+pub(crate) fn lost(cause: impl Into<String>, hint: impl Into<String>) -> Error {
+    Error::new(ErrorCode::Lost, cause).with_hint(hint)
+}
+
+/// The member of `names` that `name` is most likely a slip for.
+pub(crate) fn nearest<'a>(name: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    /// Comparing is quadratic in the length of the names, and happens inside `apply`.
+    const MAX_COMPARED_PAIRS_OF_BYTES: usize = 4_000_000;
+    let name = swarm_api::names::fold(name);
+    let mut compared = 0;
+    let affordable = names.take_while(|other| {
+        compared += (name.len() + 8) * (other.len() + 8);
+        compared < MAX_COMPARED_PAIRS_OF_BYTES
+    });
+    let distances = affordable
+        .map(|other| (strsim::osa_distance(&name, &swarm_api::names::fold(other)), other));
+    let (distance, other) = distances.min()?;
+    (distance <= name.chars().count().div_ceil(2)).then_some(other)
+}

@@ -1,0 +1,211 @@
+//! The whole state: loading it, applying a log entry, and handing over what changed.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use prost::Message;
+use swarm_api::{
+    Result,
+    limits::DEFAULT_EVENTS_KEPT,
+    v1::{Error, ErrorCode, Event, Response},
+};
+
+use crate::{
+    Change, Disk, FEATURE_VERSION, FOUNDER_NODE_ID, Fault, Time,
+    access::Principals,
+    format::{Call, ClusterRecord, Command, ProjectRecord, command::Kind},
+    project::{Project, Shared, Tx},
+    retries::{Admitted, Retries},
+    storage::{Key, Records, Tag},
+    work::Work,
+};
+
+/// The projects whose deadlines one entry deals with. The leader logs another for the rest.
+const MAX_DUE_PROJECTS: usize = 16;
+
+/// What one log entry gave.
+#[derive(Debug, Default)]
+pub struct Applied {
+    /// One for each command. A command that no client sent gets an empty one.
+    pub replies: Vec<Response>,
+    /// By project.
+    pub events: Vec<(String, Vec<Event>)>,
+}
+
+/// The replicated state of a cluster.
+pub struct State {
+    pub(crate) db: Records,
+    pub(crate) shared: Shared,
+    pub(crate) principals: Principals,
+    pub(crate) projects: BTreeMap<u64, Project>,
+    pub(crate) project_ids: BTreeMap<String, u64>,
+    retries: Retries,
+    /// Each project's next deadline, with its id.
+    due: BTreeSet<(u64, u64)>,
+    /// The projects that the present entry has touched, with the deadline they have in `due`.
+    touched: BTreeMap<u64, Option<u64>>,
+    /// The projects that have been touched since the last `take_changes`.
+    unsaved: BTreeSet<u64>,
+}
+
+impl State {
+    /// Reads the live state. An empty disk gives that of a new cluster.
+    pub fn load(disk: Arc<dyn Disk>) -> std::result::Result<Self, Fault> {
+        let db = Records::new(disk);
+        let cluster = db.get(&Key::new(Tag::Cluster, 0)).unwrap_or(ClusterRecord {
+            feature_version: 1,
+            last_node: FOUNDER_NODE_ID,
+            events_kept: DEFAULT_EVENTS_KEPT,
+            ..Default::default()
+        });
+        if cluster.feature_version > FEATURE_VERSION {
+            return Err(Fault(format!(
+                "the cluster is at feature version {}, and this swarmd supports only \
+                 {FEATURE_VERSION}: upgrade it",
+                cluster.feature_version
+            )));
+        }
+        let mut state = Self {
+            shared: Shared { cluster, presences: BTreeMap::new() },
+            principals: Principals::load(&db),
+            retries: Retries::load(&db),
+            projects: BTreeMap::new(),
+            project_ids: BTreeMap::new(),
+            due: BTreeSet::new(),
+            touched: BTreeMap::new(),
+            unsaved: BTreeSet::new(),
+            db,
+        };
+        for (key, record) in state.db.all::<ProjectRecord>(&Key::all(Tag::Project)) {
+            let project = Project::load(&state.db, Key::last_number(&key), record);
+            state.shared.presences.extend(project.presences());
+            state.due.extend(project.next_deadline().map(|deadline| (deadline, project.id)));
+            state.project_ids.insert(project.name().to_owned(), project.id);
+            state.projects.insert(project.id, project);
+        }
+        state.sound()?;
+        Ok(state)
+    }
+
+    /// Applies one log entry: first the deadlines that `time` has reached, then each command.
+    pub fn apply(
+        &mut self,
+        time: Time,
+        commands: impl IntoIterator<Item = Command>,
+    ) -> std::result::Result<Applied, Fault> {
+        let cluster = &mut self.shared.cluster;
+        cluster.clock_ms = cluster.clock_ms.max(time.clock_ms);
+        let now = Time { clock_ms: cluster.clock_ms, ..time };
+
+        self.retries.forget_idle(&mut self.db, now);
+        let due = self.due.range(..=(now.clock_ms, u64::MAX)).take(MAX_DUE_PROJECTS);
+        for id in due.map(|(_, id)| *id).collect::<Vec<_>>() {
+            self.transact(id, now, |tx| tx.pass_time());
+        }
+
+        let mut applied = Applied::default();
+        for command in commands {
+            applied.replies.push(self.command(now, command).unwrap_or_else(Response::from));
+            self.sound()?;
+        }
+
+        for (id, old_deadline) in std::mem::take(&mut self.touched) {
+            let Some(project) = self.projects.get_mut(&id) else { continue };
+            old_deadline.map(|deadline| self.due.remove(&(deadline, id)));
+            self.due.extend(project.next_deadline().map(|deadline| (deadline, id)));
+            self.unsaved.insert(id);
+            let events = project.store_events(&mut self.db, self.shared.cluster.events_kept);
+            if !events.is_empty() {
+                applied.events.push((project.name().to_owned(), events));
+            }
+        }
+        self.sound()?;
+        Ok(applied)
+    }
+
+    fn command(&mut self, now: Time, command: Command) -> Result<Response> {
+        Ok(match command.kind {
+            Some(Kind::Call(call)) => self.call(now, call)?,
+            Some(Kind::Tick(_)) => Response::default(),
+            Some(Kind::ExpirePresences(expired)) => {
+                for id in expired.ids {
+                    if let Some(presence) = self.shared.presences.get(&id) {
+                        let agent = presence.agent;
+                        self.transact(presence.project, now, |tx| tx.expire_presence(agent));
+                    }
+                }
+                Response::default()
+            }
+            Some(Kind::Enroll(enroll)) => {
+                self.principals.enroll(&mut self.shared.cluster, now, enroll)?.into()
+            }
+            Some(Kind::Invite(request)) => self.principals.invite(now, "", request)?.into(),
+            None => return Err(unsupported()),
+        })
+    }
+
+    fn call(&mut self, now: Time, call: Call) -> Result<Response> {
+        let op = call.request.and_then(|request| request.op).ok_or_else(unsupported)?;
+        let Some(key) = call.key else { return self.change(now, &call.principal, op) };
+        match self.retries.admit(&mut self.db, now, &call.principal, &key)? {
+            Admitted::Answered(answer) => Ok(*answer),
+            Admitted::New(new) => {
+                let answer = self.change(now, &call.principal, op).unwrap_or_else(Response::from);
+                self.retries.remember(&mut self.db, new, &answer);
+                Ok(answer)
+            }
+        }
+    }
+
+    /// Runs `rule` on a project that exists, then serves the waiters that it may have unblocked.
+    pub(crate) fn transact<T>(&mut self, id: u64, now: Time, rule: impl FnOnce(&mut Tx) -> T) -> T {
+        let project = self.projects.get_mut(&id).expect("the project was looked up before");
+        self.touched.entry(id).or_insert_with(|| project.next_deadline());
+        let (shared, db) = (&mut self.shared, &mut self.db);
+        let mut tx = Tx { project, shared, db, now, caller: 0, admin: false, work: Work::new() };
+        let result = rule(&mut tx);
+        tx.serve_queue();
+        result
+    }
+
+    /// A rough measure of what [`State::take_changes`] would give, in bytes.
+    pub fn buffered_bytes(&self) -> usize {
+        self.db.buffered_bytes()
+    }
+
+    /// What has changed since the last call. It must be on the disk before the state is used again.
+    pub fn take_changes(&mut self) -> Vec<Change> {
+        let mut changes = self.db.take_changes();
+        let cluster = self.shared.cluster.encode_to_vec();
+        changes.push((Key::new(Tag::Cluster, 0).into_bytes(), Some(cluster)));
+        self.principals.take_changes(&mut changes);
+        self.retries.take_changes(&mut changes);
+        for id in std::mem::take(&mut self.unsaved) {
+            if let Some(project) = self.projects.get_mut(&id) {
+                project.take_changes(&mut changes);
+            }
+        }
+        changes
+    }
+
+    /// The `clock_ms` at which an entry is needed for time to take effect, even an empty `Tick`.
+    pub fn next_deadline(&self) -> Option<u64> {
+        self.due.first().map(|(deadline, _)| *deadline)
+    }
+
+    /// Set once stored data has proved unreadable, in a query too.
+    pub fn fault(&self) -> Option<&Fault> {
+        self.db.fault()
+    }
+
+    fn sound(&self) -> std::result::Result<(), Fault> {
+        self.fault().cloned().map_or(Ok(()), Err)
+    }
+}
+
+pub(crate) fn unsupported() -> Error {
+    Error::new(ErrorCode::Unsupported, "this cluster does not know that operation")
+        .with_hint("upgrade swarmd on every node")
+}
