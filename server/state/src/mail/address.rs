@@ -48,7 +48,7 @@ impl View<'_> {
             let field = format!("to[{index}]");
             match aliases.into_iter().find(|alias| name.eq_ignore_ascii_case(alias)) {
                 None => {
-                    drop(address.agents.insert(self.project.agents.named(&field, name, &aliases)?))
+                    address.agents.extend([self.project.agents.named(&field, name, &aliases)?]);
                 }
                 Some(_) if epic.is_none() && epics.len() > 1 => {
                     return Err(self.which_epic(name, epics.into_iter()).at(field));
