@@ -105,8 +105,10 @@ impl Faults {
         {
             let message =
                 format!("no server proved that it belongs to the cluster: {}", self.list());
-            let hint = "if the cluster was made anew, ask for an invite and run `swarm join`";
-            return Some(Error::new(ErrorCode::Unauthenticated, message).with_hint(hint));
+            let hint = "check the network; if the cluster was made anew, run `swarm join` again";
+            // Not UNAUTHENTICATED, which is the cluster's own word and ends presences. A captive
+            // portal looks just like this.
+            return Some(Error::new(ErrorCode::FailedPrecondition, message).with_hint(hint));
         }
         let denial = self.0.values().find_map(|(fault, count)| match fault {
             Fault::Denied(error) if *count >= tries => Some(&**error),
