@@ -1,1 +1,26 @@
 //! A node of a Swarm cluster.
+//!
+//! [`Node::start`] runs one on the current Tokio runtime, with whatever clock, network and storage
+//! its [`Config`] gives it. The `swarmd` binary adds only flags, logging and signals.
+
+mod api;
+mod auth;
+mod cluster;
+mod config;
+mod core;
+mod error;
+mod events;
+mod leader;
+mod node;
+mod replica;
+mod startup;
+
+pub use config::{Config, DEFAULT_LISTEN, Origin, Tuning};
+pub use error::Error;
+pub use node::{Exit, Node};
+
+#[allow(clippy::large_enum_variant)]
+mod pb {
+    tonic::include_proto!("swarm.node.v1");
+    tonic::include_proto!("swarm.peer.v1");
+}

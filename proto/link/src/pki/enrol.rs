@@ -1,7 +1,9 @@
 //! The newcomer's half of enrolment: make keys, send requests, check what comes back.
 
+use std::path::Path;
+
 use super::material::{Chain, Credential, Key, certificates_from_pem};
-use super::{CertError, Identity, Issuer, NodeChains, SigningRequest};
+use super::{CertError, FolderError, Identity, Issuer, NodeChains, SigningRequest, folder};
 use crate::Fingerprint;
 
 /// A client that has a key but no certificate yet.
@@ -37,6 +39,14 @@ impl PendingNode {
         Ok(Self { node: PendingKey::generate()?, issuer: PendingKey::generate()? })
     }
 
+    /// Like [`generate`](Self::generate), but keeps the keys in the TLS folder that the identity
+    /// will be saved in, and uses those that are there. An enrolment that was interrupted can then
+    /// be repeated without using its invite again.
+    pub fn resume(folder: &Path) -> Result<Self, FolderError> {
+        let [node, issuer] = folder::node_keys(folder, PendingKey::new)?;
+        Ok(Self { node, issuer })
+    }
+
     /// The first request for [`Issuer::sign_node`].
     pub fn node_request(&self) -> &SigningRequest {
         &self.node.request
@@ -62,7 +72,10 @@ struct PendingKey {
 
 impl PendingKey {
     fn generate() -> Result<Self, CertError> {
-        let key = Key::generate()?;
+        Self::new(Key::generate()?)
+    }
+
+    fn new(key: Key) -> Result<Self, CertError> {
         Ok(Self { request: SigningRequest::for_key(&key)?, key })
     }
 

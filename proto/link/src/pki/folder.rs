@@ -87,6 +87,22 @@ impl Identity {
     }
 }
 
+/// Passes a node's own key and that of its issuer to `prepare`, making those that are missing.
+pub(super) fn node_keys<T>(
+    folder: &Path,
+    prepare: fn(Key) -> Result<T, CertError>,
+) -> Result<[T; 2], FolderError> {
+    create_private(folder).map_err(refused(folder))?;
+    let load = |name: &str| {
+        let path = folder.join(name);
+        if !present(&path) {
+            write(folder, name, &Key::generate().map_err(invalid(&path))?.pem)?;
+        }
+        read(&path, |pem| prepare(Key::from_pem(pem)?))
+    };
+    Ok([load(KEY)?, load(ISSUER_KEY)?])
+}
+
 fn read_issuer(folder: &Path, roots: &[Certificate]) -> Result<Option<Issuer>, FolderError> {
     let (chain, key) = (folder.join(ISSUER_CHAIN), folder.join(ISSUER_KEY));
     if !present(&chain) && !present(&key) {

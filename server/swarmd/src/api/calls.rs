@@ -1,0 +1,89 @@
+//! One call, however it arrived.
+
+use std::sync::Arc;
+
+use prost::Message;
+use swarm_api::limits::MAX_REQUEST_BYTES;
+use swarm_api::v1::request::Op;
+use swarm_api::v1::{Error, ErrorCode, Request, Response};
+use swarm_api::{Kind, Result};
+use swarm_state::log::{Call, RetryKey, command};
+use tracing::Instrument;
+
+use crate::auth::Caller;
+use crate::core::Core;
+use crate::{cluster, events, leader};
+
+/// Authorises and serves a call. `key` is used only if it is a change.
+pub async fn call(core: &Arc<Core>, caller: &Caller, op: Op, key: Option<RetryKey>) -> Response {
+    let span = tracing::debug_span!("call", method = op.method().name, principal = &*caller.name);
+    async {
+        let response = serve(core, caller, op, key).await.unwrap_or_else(Response::from);
+        // The message may quote what a user wrote, so only the code is logged.
+        tracing::debug!(error = response.error().map(|error| error.code().as_str_name()), "done");
+        response
+    }
+    .instrument(span)
+    .await
+}
+
+async fn serve(
+    core: &Arc<Core>,
+    caller: &Caller,
+    op: Op,
+    key: Option<RetryKey>,
+) -> Result<Response> {
+    let method = op.method();
+    core.admit(caller, method.access, op.scope()).await?;
+    match method.kind {
+        Kind::Command => {
+            let (principal, request) = (caller.name.to_string(), Some(Request { op: Some(op) }));
+            core.commit(command::Kind::Call(Call { principal, request, key })).await
+        }
+        Kind::Query => {
+            core.barrier().await?;
+            let time = core.time();
+            Ok(core.replica.read().query(&caller.name, &op, time))
+        }
+        // Boxed, to keep the future of every other call small.
+        Kind::Node => Box::pin(serve_here(core, caller, op)).await,
+    }
+}
+
+async fn serve_here(core: &Arc<Core>, caller: &Caller, op: Op) -> Result<Response> {
+    let principal = &*caller.name;
+    Ok(match op {
+        Op::Enroll(request) => cluster::enroll(core, request).await?.into(),
+        Op::GetCluster(_) => cluster::describe(core, caller).await?.into(),
+        Op::RemoveNode(request) => cluster::remove_node(core, request).await?.into(),
+        Op::Heartbeat(request) => leader::heartbeat(core, principal, request).await?.into(),
+        Op::AwaitReservation(request) => {
+            events::await_reservation(core, principal, &request).await?.into()
+        }
+        Op::PublishOutput(request) => {
+            leader::publish_output(core, principal, request).await?.into()
+        }
+        Op::ReadOutput(request) => leader::read_output(core, principal, request).await?.into(),
+        _ => return Err(unknown_call()),
+    })
+}
+
+/// Whether it waits for something to happen, which may take any time.
+pub fn parks(op: &Op) -> bool {
+    matches!(op, Op::AwaitReservation(_) | Op::ReadOutput(_))
+}
+
+/// The operation and its encoded size, if this node can take it.
+pub fn unwrap(request: Request) -> Result<(Op, usize)> {
+    let bytes = request.encoded_len();
+    if bytes > MAX_REQUEST_BYTES {
+        let cause = format!("the request has {bytes} bytes, and the limit is {MAX_REQUEST_BYTES}");
+        return Err(Error::new(ErrorCode::LimitExceeded, cause).with_hint("split it up"));
+    }
+    Ok((request.op.ok_or_else(unknown_call)?, bytes))
+}
+
+pub fn unknown_call() -> Error {
+    Error::new(ErrorCode::Unsupported, "this node does not know that call")
+        .with_hint("upgrade the cluster, or use a client of the same release")
+}

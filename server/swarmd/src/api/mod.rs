@@ -1,0 +1,10 @@
+//! What the node serves over gRPC.
+
+mod calls;
+mod router;
+mod session;
+mod sever;
+mod unary;
+
+pub use calls::unknown_call;
+pub use router::serve;

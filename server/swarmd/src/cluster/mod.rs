@@ -1,0 +1,11 @@
+//! The nodes of the cluster, and how principals and nodes come in.
+
+mod contact;
+mod enroll;
+mod members;
+mod peers;
+
+pub use contact::{probe_quorum, track_topology};
+pub use enroll::enroll;
+pub use members::{await_removal, describe, remove_node, take_seat};
+pub use peers::{PeerHandler, Peers};

@@ -1,0 +1,110 @@
+//! How a node is to run.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use swarm_api::v1::InviteCode;
+use swarm_link::{Address, Clock, Network, SystemClock, TcpNetwork};
+use swarm_store::Storage;
+
+/// Where a new node listens unless it is told otherwise.
+pub const DEFAULT_LISTEN: &str = "127.0.0.1:7700";
+
+/// Everything that a node is started with. The addresses and the TLS folder are remembered, so
+/// `None` means "as last time".
+#[derive(Clone)]
+pub struct Config {
+    /// The node's own folder.
+    pub data: PathBuf,
+    /// Port 0 picks a free port at the first start, and keeps it.
+    pub listen: Option<Address>,
+    /// Where others reach the node; by default, where it listens.
+    pub advertise: Option<Address>,
+    /// Its certificates; by default, `tls` in the data folder.
+    pub tls: Option<PathBuf>,
+    /// Ignored once the node belongs to a cluster.
+    pub origin: Option<Origin>,
+    /// Timers and sizes.
+    pub tuning: Tuning,
+    /// The wall clock. Durations are measured by Tokio's.
+    pub clock: Arc<dyn Clock>,
+    /// How it reaches others and is reached.
+    pub network: Arc<dyn Network>,
+    /// By default, RocksDB in the data folder.
+    pub storage: Option<Arc<dyn Storage>>,
+}
+
+/// How a new node comes to belong to a cluster.
+#[derive(Clone)]
+pub enum Origin {
+    /// It founds one.
+    Init,
+    /// It enrols with an invite that admits a node.
+    Join(InviteCode),
+}
+
+/// Timers and sizes. The nodes of a cluster should have the same timers.
+#[derive(Clone, Copy, Debug)]
+pub struct Tuning {
+    /// How often the leader calls on an idle follower.
+    pub heartbeat: Duration,
+    /// The least silence that starts an election. The leader's lease is twice this.
+    pub election_timeout: Duration,
+    /// How long a call waits for a leader, and then for its outcome.
+    pub request_timeout: Duration,
+    /// The applied entries that the log keeps. A node further behind gets a snapshot.
+    pub log_keep_entries: u64,
+    /// The same in bytes. Whichever limit is reached first counts.
+    pub log_keep_bytes: u64,
+}
+
+impl Config {
+    /// A node in `data` on the real clock, network and disk, with default settings.
+    pub fn new(data: impl Into<PathBuf>) -> Self {
+        Self {
+            data: data.into(),
+            listen: None,
+            advertise: None,
+            tls: None,
+            origin: None,
+            tuning: Tuning::default(),
+            clock: Arc::new(SystemClock),
+            network: Arc::new(TcpNetwork),
+            storage: None,
+        }
+    }
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        let raft = swarm_raft::Config::new("", 0);
+        Self {
+            heartbeat: raft.heartbeat,
+            election_timeout: raft.election_timeout_min,
+            request_timeout: raft.request_timeout,
+            log_keep_entries: raft.log_keep_entries,
+            log_keep_bytes: raft.log_keep_bytes,
+        }
+    }
+}
+
+impl Tuning {
+    pub(crate) fn raft(&self, cluster_id: &str, node_id: u64) -> swarm_raft::Config {
+        swarm_raft::Config {
+            heartbeat: self.heartbeat,
+            election_timeout_min: self.election_timeout,
+            election_timeout_max: self.election_timeout.saturating_mul(2),
+            request_timeout: self.request_timeout,
+            log_keep_entries: self.log_keep_entries,
+            log_keep_bytes: self.log_keep_bytes,
+            ..swarm_raft::Config::new(cluster_id, node_id)
+        }
+    }
+
+    /// Long enough for a failover with a split vote or two. A node that finds no quorum for this
+    /// long sends its clients elsewhere.
+    pub(crate) fn patience(&self) -> Duration {
+        self.election_timeout.saturating_mul(10)
+    }
+}

@@ -1,0 +1,82 @@
+//! Why a node did not start, or had to stop.
+
+use std::io;
+use std::path::PathBuf;
+
+use swarm_link::{Address, CertError, FolderError};
+use swarm_raft::StartError;
+
+const REPLACE: &str = "To replace this node: `swarm cluster remove ID`, then start swarmd on an \
+                       empty folder with --join and an invite from `swarm invite --node`";
+
+/// Why a node did not start, or had to stop. Each says what to do next.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The settings cannot work.
+    #[error("{0}")]
+    Config(String),
+    /// The folder belongs to no cluster, and there is no [`Origin`](crate::Origin).
+    #[error(
+        "{} belongs to no cluster yet; pass --init to found one, or --join INVITE to join one",
+        .0.display()
+    )]
+    NoCluster(PathBuf),
+    /// Another node has the folder.
+    #[error("another swarmd is running in {}; stop it, or use another folder", .0.display())]
+    InUse(PathBuf),
+    /// A file in the data folder could not be used.
+    #[error("cannot use {}: {cause}; check its permissions and free space", path.display())]
+    File {
+        /// The file or folder.
+        path: PathBuf,
+        /// The system's error.
+        cause: io::Error,
+    },
+    /// The address could not be bound.
+    #[error("cannot listen on {address}: {cause}; free it, or choose another with --listen")]
+    Listen {
+        /// The address.
+        address: Address,
+        /// The system's error.
+        cause: io::Error,
+    },
+    /// The TLS folder could not be read or written.
+    #[error(transparent)]
+    Tls(#[from] FolderError),
+    /// A certificate could not be made or used.
+    #[error(transparent)]
+    Certificate(#[from] CertError),
+    /// The cluster did not enrol this node.
+    #[error("cannot join the cluster: {0}")]
+    Join(String),
+    /// The node was removed in an earlier run.
+    #[error(
+        "node {0} has been removed from its cluster; to bring this machine back, start swarmd on \
+         an empty folder with --join and an invite from `swarm invite --node`"
+    )]
+    Removed(u64),
+    /// The stored data is damaged, lost or too new, or the disk has failed.
+    #[error("{0}\n{REPLACE}")]
+    Data(String),
+}
+
+impl Error {
+    pub(crate) fn data(cause: impl ToString) -> Self {
+        Self::Data(cause.to_string())
+    }
+}
+
+impl From<swarm_store::Error> for Error {
+    fn from(error: swarm_store::Error) -> Self {
+        Self::data(error)
+    }
+}
+
+impl From<StartError> for Error {
+    fn from(error: StartError) -> Self {
+        match error {
+            StartError::Config(_) => Self::Config(error.to_string()),
+            _ => Self::data(error),
+        }
+    }
+}

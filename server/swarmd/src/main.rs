@@ -1,0 +1,170 @@
+//! The `swarmd` program: flags, logging and signals around a [`Node`].
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::builder::FalseyValueParser;
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, value_parser};
+use swarm_api::v1;
+use swarm_link::Address;
+use swarmd::{Config, Error, Exit, Node, Origin, Tuning};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::EnvFilter;
+
+const EXAMPLES: &str = "\
+Examples:
+  Found a cluster, then become its first admin:
+    swarmd --data /var/lib/swarm --init --listen 0.0.0.0:7700 --advertise a.example.com:7700
+    swarm join \"$(cat /var/lib/swarm/admin-invite)\"
+
+  Add a node, with an invite from `swarm invite --node`:
+    SWARMD_JOIN=swarm1_... swarmd --data /var/lib/swarm --listen b.example.com:7700
+
+  Start it again:
+    swarmd --data /var/lib/swarm
+
+For a cluster on this machine, `swarm up` does all of this. SIGTERM or Ctrl-C hands leadership
+over and stops the node.";
+
+/// Runs one node of a Swarm cluster.
+#[derive(Parser)]
+#[command(version, after_help = EXAMPLES)]
+struct Flags {
+    /// The node's own folder. It remembers the addresses and the TLS folder
+    #[arg(long, env = "SWARMD_DATA", value_name = "DIR")]
+    data: PathBuf,
+
+    /// Where to listen; port 0 picks a free one at the first start [default: 127.0.0.1:7700]
+    #[arg(long, env = "SWARMD_LISTEN", value_name = "HOST:PORT")]
+    listen: Option<Address>,
+
+    /// Where clients and other nodes reach this one [default: where it listens]
+    #[arg(long, env = "SWARMD_ADVERTISE", value_name = "HOST:PORT")]
+    advertise: Option<Address>,
+
+    /// Found a cluster, and leave an invite for its first admin in DIR/admin-invite. Ignored once
+    /// DIR belongs to a cluster
+    #[arg(long, env = "SWARMD_INIT", value_parser = FalseyValueParser::new())]
+    init: bool,
+
+    /// Join a cluster with an invite that admits a node. Ignored once DIR belongs to a cluster.
+    /// The variable keeps the invite out of `ps`
+    #[arg(long, env = "SWARMD_JOIN", value_name = "INVITE", hide_env_values = true)]
+    join: Option<String>,
+
+    /// The folder of the node's certificates and keys [default: DIR/tls]
+    #[arg(long, env = "SWARMD_TLS", value_name = "DIR")]
+    tls: Option<PathBuf>,
+
+    /// What to log on stderr: a level, or directives such as `info,swarmd=debug`
+    #[arg(long, env = "SWARMD_LOG", value_name = "FILTER", default_value = "info,openraft=off")]
+    #[arg(value_parser = log_filter)]
+    log: String,
+
+    /// How often the leader calls on an idle follower
+    #[arg(long, env = "SWARMD_HEARTBEAT", value_name = "TIME", help_heading = "Tuning")]
+    #[arg(value_parser = timer, default_value_t = Tuning::default().heartbeat.into())]
+    heartbeat: humantime::Duration,
+
+    /// The least silence that starts an election; at least twice the heartbeat. Raise it for
+    /// distant nodes or slow disks
+    #[arg(long, env = "SWARMD_ELECTION_TIMEOUT", value_name = "TIME", help_heading = "Tuning")]
+    #[arg(value_parser = timer, default_value_t = Tuning::default().election_timeout.into())]
+    election_timeout: humantime::Duration,
+
+    /// How long a call waits for a leader, and then for its outcome
+    #[arg(long, env = "SWARMD_REQUEST_TIMEOUT", value_name = "TIME", help_heading = "Tuning")]
+    #[arg(value_parser = timer, default_value_t = Tuning::default().request_timeout.into())]
+    request_timeout: humantime::Duration,
+
+    /// The applied entries that the log keeps. A node further behind gets a snapshot
+    #[arg(long, env = "SWARMD_LOG_KEEP_ENTRIES", value_name = "N", help_heading = "Tuning")]
+    #[arg(value_parser = value_parser!(u64).range(1..))]
+    #[arg(default_value_t = Tuning::default().log_keep_entries)]
+    log_keep_entries: u64,
+
+    /// The same in bytes. Whichever limit is reached first counts
+    #[arg(long, env = "SWARMD_LOG_KEEP_BYTES", value_name = "N", help_heading = "Tuning")]
+    #[arg(value_parser = value_parser!(u64).range(1..))]
+    #[arg(default_value_t = Tuning::default().log_keep_bytes)]
+    log_keep_bytes: u64,
+}
+
+fn timer(text: &str) -> Result<humantime::Duration, String> {
+    let duration = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+    let allowed = Duration::from_millis(1)..=Duration::from_secs(600);
+    allowed.contains(&duration).then(|| duration.into()).ok_or("use 1ms to 10min".into())
+}
+
+fn log_filter(text: &str) -> Result<String, String> {
+    EnvFilter::try_new(text).map(|_| text.to_owned()).map_err(|error| error.to_string())
+}
+
+impl Flags {
+    fn into_config(self) -> Result<Config, clap::Error> {
+        let usage = |cause: String| Self::command().error(ErrorKind::ValueValidation, cause);
+        let origin = match (self.init, self.join.filter(|invite| !invite.is_empty())) {
+            (true, Some(_)) => return Err(usage("use --init or --join, not both".into())),
+            (true, None) => Some(Origin::Init),
+            // Not left to clap, which would print the secret.
+            (false, Some(invite)) => {
+                Some(Origin::Join(invite.parse().map_err(|error: v1::Error| {
+                    usage(format!("--join: {}; {}", error.message, error.hint))
+                })?))
+            }
+            (false, None) => None,
+        };
+        let tuning = Tuning {
+            heartbeat: *self.heartbeat,
+            election_timeout: *self.election_timeout,
+            request_timeout: *self.request_timeout,
+            log_keep_entries: self.log_keep_entries,
+            log_keep_bytes: self.log_keep_bytes,
+        };
+        let Self { listen, advertise, tls, .. } = self;
+        Ok(Config { listen, advertise, tls, origin, tuning, ..Config::new(self.data) })
+    }
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let flags = Flags::parse();
+    tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::new(&flags.log))
+        .with_writer(io::stderr)
+        .with_ansi(io::stderr().is_terminal())
+        // Otherwise a log that cannot be written would panic the node.
+        .log_internal_errors(false)
+        .init();
+    match run(flags.into_config().unwrap_or_else(|usage| usage.exit())).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("swarmd: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run(config: Config) -> Result<(), Box<dyn std::error::Error>> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut stop = std::pin::pin!(async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    });
+    // Starting is safe to interrupt, and may be waiting for a cluster that is down.
+    let node = tokio::select! {
+        node = Node::start(config) => node?,
+        () = &mut stop => return Ok(()),
+    };
+    let id = node.id();
+    if node.run(stop).await? == Exit::Removed {
+        eprintln!("swarmd: {}", Error::Removed(id));
+    }
+    Ok(())
+}

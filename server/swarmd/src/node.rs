@@ -1,0 +1,204 @@
+//! A node's life, from its start to its stop.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join;
+use swarm_link::{Address, Link};
+use swarm_raft::{Dial, Raft};
+use swarm_state::FOUNDER_NODE_ID;
+use swarm_store::Storage;
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+
+use crate::cluster::{self, Peers};
+use crate::core::Core;
+use crate::pb::NodeRecord;
+use crate::replica::Replica;
+use crate::startup::{self, Folder, NODE_JSON, Prepared};
+use crate::{Config, Error, api, leader};
+
+/// How long a stopping node gives each of: a successor to take over, and calls to finish.
+const STOP_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long it then gives connections to deliver their last answers.
+const CLOSE_TIMEOUT: Duration = Duration::from_millis(250);
+
+/// A running node. Dropping it stops it abruptly, without handing leadership over.
+pub struct Node {
+    core: Arc<Core>,
+    address: Address,
+    record: NodeRecord,
+    storage: Arc<dyn Storage>,
+    /// Ends when the node has been removed.
+    upkeep: AbortOnDropHandle<()>,
+    server: JoinHandle<()>,
+    stop_serving: CancellationToken,
+    cut_connections: CancellationToken,
+    folder: Arc<Folder>,
+}
+
+/// Why a node stopped, when nothing went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// It was asked to.
+    Stopped,
+    /// It was removed from the cluster, and will not start again.
+    Removed,
+}
+
+impl Node {
+    /// Starts a node, founding a cluster or enrolling first if need be, and returns once it is
+    /// listening. A new node goes on to catch up and become a voter by itself.
+    pub async fn start(config: Config) -> Result<Self, Error> {
+        let Prepared { folder, storage, record, address, link, listener } =
+            startup::prepare(&config).await?;
+        let core = Arc::new(open(config, &record, storage.clone(), link).await?);
+        if core.id == FOUNDER_NODE_ID {
+            if !core.raft.is_initialized() {
+                core.raft.initialize(&core.address).await.map_err(Error::data)?;
+            }
+            if core.raft.status().borrow().members.len() == 1 {
+                startup::offer_admin_invite(&core, &folder).await?;
+            }
+        }
+        core.refresh_topology();
+        let folder = Arc::new(folder);
+        let (stop, cut) = (CancellationToken::new(), CancellationToken::new());
+        let node = Self {
+            server: tokio::spawn(api::serve(core.clone(), listener, stop.clone(), cut.clone())),
+            upkeep: AbortOnDropHandle::new(tokio::spawn(upkeep(core.clone(), folder.clone()))),
+            stop_serving: stop,
+            cut_connections: cut,
+            core,
+            address,
+            record,
+            storage,
+            folder,
+        };
+        let (id, cluster_id, address) = (node.id(), node.cluster_id(), &node.core.address);
+        let pid = std::process::id();
+        let json = serde_json::json!({
+            "id": id, "cluster_id": cluster_id, "address": address, "pid": pid,
+        });
+        node.folder.write(NODE_JSON, &json.to_string())?;
+        tracing::info!(node = id, cluster_id, address, "listening");
+        Ok(node)
+    }
+
+    /// Its id, which no other node of the cluster has had.
+    pub fn id(&self) -> u64 {
+        self.core.id
+    }
+
+    /// The id of its cluster.
+    pub fn cluster_id(&self) -> &str {
+        &self.core.cluster_id
+    }
+
+    /// Where others reach it.
+    pub fn address(&self) -> &Address {
+        &self.address
+    }
+
+    /// Its view of the log and the members.
+    pub fn status(&self) -> watch::Receiver<swarm_raft::Status> {
+        self.core.raft.status()
+    }
+
+    /// Runs until `stop` resolves, the node is removed, or its storage fails. Before it returns,
+    /// the node has handed leadership over, answered the calls under way and freed its port.
+    pub async fn run(mut self, stop: impl Future<Output = ()>) -> Result<Exit, Error> {
+        let exit = tokio::select! {
+            () = stop => Exit::Stopped,
+            _ = self.core.raft.stopped() => Exit::Stopped,
+            ended = &mut self.upkeep => match ended {
+                Ok(()) => Exit::Removed,
+                Err(error) => std::panic::resume_unwind(error.into_panic()),
+            },
+        };
+        let raft = &self.core.raft;
+        tracing::info!(node = self.core.id, "stopping");
+        if raft.status().borrow().members.len() > 1
+            && let Ok(Err(error)) = timeout(STOP_TIMEOUT, raft.transfer_leader(None)).await
+        {
+            tracing::warn!(node = self.core.id, %error, "cannot hand leadership over");
+        }
+        self.core.closing.cancel();
+        self.core.calls.close();
+        let _ = timeout(STOP_TIMEOUT, self.core.calls.wait()).await;
+        let stopped = raft.shutdown().await;
+
+        self.stop_serving.cancel();
+        if timeout(CLOSE_TIMEOUT, &mut self.server).await.is_err() {
+            self.cut_connections.cancel();
+            let _ = (&mut self.server).await;
+        }
+        if exit == Exit::Removed {
+            self.record.removed = true;
+            startup::save(&self.storage, &self.record).await?;
+        }
+        stopped.map(|()| exit).map_err(Error::data)
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        self.cut_connections.cancel();
+        self.stop_serving.cancel();
+        self.core.closing.cancel();
+    }
+}
+
+async fn open(
+    config: Config,
+    record: &NodeRecord,
+    storage: Arc<dyn Storage>,
+    link: Link,
+) -> Result<Core, Error> {
+    let dialler = link.clone();
+    let dial: Dial = Arc::new(move |address| {
+        let address = address.parse::<Address>().map_err(|error| error.to_string())?;
+        Ok(dialler.channel(&address))
+    });
+    let replica = Arc::new(Replica::new(storage.clone()));
+    let settings = config.tuning.raft(&record.cluster_id, record.id);
+    let raft = Raft::start(settings, storage, replica.clone(), config.clock.clone(), dial).await?;
+    Ok(Core {
+        id: record.id,
+        cluster_id: record.cluster_id.clone(),
+        address: record.advertise.clone(),
+        tuning: config.tuning,
+        clock: config.clock,
+        peers: Peers::new(link.clone(), record.seeds.clone()),
+        link,
+        raft,
+        replica,
+        presences: Default::default(),
+        outputs: Default::default(),
+        cut_off: watch::Sender::default(),
+        topology: watch::Sender::default(),
+        closing: CancellationToken::new(),
+        calls: TaskTracker::new(),
+    })
+}
+
+/// All that a node does unasked, until it finds that it has been removed.
+async fn upkeep(core: Arc<Core>, folder: Arc<Folder>) {
+    let settle_in = async {
+        join(cluster::take_seat(&core), startup::withdraw_admin_invite(&core, &folder)).await;
+        std::future::pending::<Infallible>().await
+    };
+    let never = tokio::select! {
+        () = cluster::await_removal(&core) => return,
+        never = settle_in => never,
+        never = cluster::probe_quorum(&core) => never,
+        never = cluster::track_topology(&core) => never,
+        never = leader::relay_heartbeats(&core) => never,
+        never = leader::lead(&core) => never,
+    };
+    match never {}
+}

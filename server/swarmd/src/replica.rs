@@ -1,0 +1,184 @@
+//! This node's copy of the replicated state, as the log drives it and as calls read it.
+
+use std::collections::BTreeSet;
+use std::ops::{Bound, ControlFlow};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard};
+use prost::Message;
+use swarm_api::v1::{Response, response};
+use swarm_raft::{Changes, Fatal, Machine};
+use swarm_state::log::{Command, Tick, command};
+use swarm_state::{Disk, Fault, State, Time};
+use swarm_store::{Direction, Space, Storage};
+use tokio::sync::watch;
+
+use crate::events::Feed;
+use crate::pb::{Departures, Logged, logged};
+
+/// In the state space, whose other keys belong to [`State`] and never begin with this byte.
+const DEPARTURES_KEY: &[u8] = b"\xffdepartures";
+
+/// While anything has a deadline, an entry records the cluster's clock at least this often. The
+/// clock resumes from such a record, so restarts cannot keep a lease alive for ever.
+const CLOCK_RECORD_MS: u64 = 30_000;
+
+const LOADED: &str = "the log loads the state before anything else uses it";
+
+pub struct Replica {
+    storage: Arc<dyn Storage>,
+    state: RwLock<Option<State>>,
+    /// See `Logged::departure`.
+    departures: Mutex<BTreeSet<u64>>,
+    /// Published to under the state's write lock, so a reader sees the two in step.
+    pub feed: Feed,
+    /// The `clock_ms` by which the log needs another entry.
+    pub tick_due: watch::Sender<Option<u64>>,
+    principals: watch::Sender<()>,
+}
+
+impl Replica {
+    pub fn new(storage: Arc<dyn Storage>) -> Self {
+        Self {
+            storage,
+            state: RwLock::new(None),
+            departures: Mutex::default(),
+            feed: Feed::default(),
+            tick_due: watch::Sender::default(),
+            principals: watch::Sender::default(),
+        }
+    }
+
+    /// The state as it is here and now. No entry is applied while this is held.
+    pub fn read(&self) -> MappedRwLockReadGuard<'_, State> {
+        RwLockReadGuard::map(self.state.read(), |state| state.as_ref().expect(LOADED))
+    }
+
+    /// Changes whenever a principal may have gained or lost a key.
+    pub fn principal_changes(&self) -> watch::Receiver<()> {
+        self.principals.subscribe()
+    }
+
+    /// Whether the removal of this node has ever been asked for.
+    pub fn is_departing(&self, node_id: u64) -> bool {
+        self.departures.lock().contains(&node_id)
+    }
+
+    /// Decodes a command for the state. One that is the node's own is applied here, and only lets
+    /// time pass for the state.
+    fn unwrap(&self, index: u64, bytes: &[u8]) -> Result<Command, Fatal> {
+        match Logged::decode(bytes).map(|logged| logged.kind) {
+            Ok(Some(logged::Kind::Command(command))) => Ok(command),
+            Ok(Some(logged::Kind::Departure(node_id))) => {
+                self.departures.lock().insert(node_id);
+                Ok(Command { kind: Some(command::Kind::Tick(Tick {})) })
+            }
+            Ok(None) => Err(Fatal::new(format!("log entry {index} needs a newer swarmd"))),
+            Err(error) => Err(Fatal::new(format!("log entry {index} is damaged: {error}"))),
+        }
+    }
+
+    fn schedule_tick(&self, state: &State, last_entry_ms: u64) {
+        let due = state.next_deadline().map(|due| due.min(last_entry_ms + CLOCK_RECORD_MS));
+        self.tick_due.send_if_modified(|old| std::mem::replace(old, due) != due);
+    }
+}
+
+impl Machine for Replica {
+    type Reply = Response;
+
+    fn apply(
+        &self,
+        index: u64,
+        swarm_raft::Time { wall_ms, clock_ms }: swarm_raft::Time,
+        commands: &[Bytes],
+    ) -> Result<Vec<Response>, Fatal> {
+        let commands = commands.iter().map(|bytes| self.unwrap(index, bytes));
+        let commands = commands.collect::<Result<Vec<_>, _>>()?;
+        let mut state = self.state.write();
+        let state = state.as_mut().expect(LOADED);
+        let applied = state.apply(Time { wall_ms, clock_ms }, commands).map_err(Fatal::new)?;
+        for (project, events) in applied.events {
+            self.feed.publish(&project, events, state.settings().events_kept);
+        }
+        self.schedule_tick(state, clock_ms);
+        if applied.replies.iter().any(changes_keys) {
+            self.principals.send_replace(());
+        }
+        Ok(applied.replies)
+    }
+
+    fn buffered_bytes(&self) -> usize {
+        self.read().buffered_bytes()
+    }
+
+    fn flush(&self, write: impl FnOnce(Changes) -> Result<(), Fatal>) -> Result<(), Fatal> {
+        let mut state = self.state.write();
+        let state = state.as_mut().expect(LOADED);
+        // Even an idle node flushes now and then, so damage that only a query has met stops it too.
+        if let Some(fault) = state.fault() {
+            return Err(Fatal::new(fault));
+        }
+        let mut changes = Changes::default();
+        for (key, value) in state.take_changes() {
+            match value {
+                Some(value) => changes.put(key, value),
+                None => changes.delete(key),
+            }
+        }
+        let node_ids = self.departures.lock().iter().copied().collect();
+        changes.put(DEPARTURES_KEY, Departures { node_ids }.encode_to_vec());
+        write(changes)
+    }
+
+    fn replace(&self, install: impl FnOnce() -> Result<(), Fatal>) -> Result<(), Fatal> {
+        let mut state = self.state.write();
+        // The events in between were never applied here, so listeners must read them back.
+        self.feed.detach_all();
+        install()?;
+        let loaded = State::load(Arc::new(StateSpace(self.storage.clone()))).map_err(Fatal::new)?;
+        let departures = self.storage.get(Space::State, DEPARTURES_KEY)?.unwrap_or_default();
+        let departures = Departures::decode(departures).map_err(|error| {
+            Fatal::new(format!("the list of removed nodes is damaged: {error}"))
+        })?;
+        *self.departures.lock() = departures.node_ids.into_iter().collect();
+        self.schedule_tick(state.insert(loaded), 0);
+        self.principals.send_replace(());
+        Ok(())
+    }
+}
+
+/// An enrolment can push out a principal's oldest key.
+fn changes_keys(reply: &Response) -> bool {
+    use response::Result::{Enroll, RevokePrincipal};
+    matches!(reply.result, Some(Enroll(_) | RevokePrincipal(_)))
+}
+
+struct StateSpace(Arc<dyn Storage>);
+
+impl Disk for StateSpace {
+    fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>, Fault> {
+        Ok(self.0.get(Space::State, key).map_err(fault)?.map(Vec::from))
+    }
+
+    fn scan(
+        &self,
+        from: &[u8],
+        to: &[u8],
+        backward: bool,
+        visit: &mut dyn FnMut(&[u8], &[u8]) -> bool,
+    ) -> Result<(), Fault> {
+        let range = (Bound::Included(from), Bound::Excluded(to));
+        let direction = if backward { Direction::Backward } else { Direction::Forward };
+        let mut visit = |key: &[u8], value: &[u8]| match visit(key, value) {
+            true => ControlFlow::Continue(()),
+            false => ControlFlow::Break(()),
+        };
+        self.0.scan(Space::State, range, direction, &mut visit).map_err(fault)
+    }
+}
+
+fn fault(error: swarm_store::Error) -> Fault {
+    Fault(error.to_string())
+}

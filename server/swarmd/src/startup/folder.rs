@@ -1,0 +1,89 @@
+//! The files that a node keeps beside its storage, for other programs to read.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use swarm_store::RocksStorage;
+use tokio::time::sleep;
+
+use crate::Error;
+
+pub const NODE_JSON: &str = "node.json";
+pub const ADMIN_INVITE: &str = "admin-invite";
+pub const STORE: &str = "store";
+const LOCK: &str = "lock";
+
+/// Others take the lock for a moment to see whether a node is running, so one refusal proves
+/// nothing.
+const LOCK_ATTEMPTS: u32 = 50;
+const LOCK_PAUSE: Duration = Duration::from_millis(20);
+
+/// A data folder, locked for as long as this lives.
+pub struct Folder {
+    dir: PathBuf,
+    _lock: File,
+}
+
+impl Folder {
+    pub async fn lock(dir: &Path) -> Result<Self, Error> {
+        DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(failed(dir))?;
+        let path = dir.join(LOCK);
+        let lock = File::create(&path).map_err(failed(&path))?;
+        for _ in 0..LOCK_ATTEMPTS {
+            match lock.try_lock() {
+                Ok(()) => {
+                    let folder = Self { dir: dir.to_owned(), _lock: lock };
+                    // The lock vouches for the pid in there, which is not this process's.
+                    folder.remove(NODE_JSON)?;
+                    return Ok(folder);
+                }
+                Err(TryLockError::WouldBlock) => sleep(LOCK_PAUSE).await,
+                Err(TryLockError::Error(error)) => return Err(failed(&path)(error)),
+            }
+        }
+        Err(Error::InUse(dir.to_owned()))
+    }
+
+    /// A node that has just stopped in this same process may take a moment to let go of it.
+    pub async fn open_store(&self) -> Result<RocksStorage, Error> {
+        for _ in 0..LOCK_ATTEMPTS {
+            match RocksStorage::open(self.path(STORE)) {
+                Err(swarm_store::Error::InUse { .. }) => sleep(LOCK_PAUSE).await,
+                opened => return Ok(opened?),
+            }
+        }
+        Err(Error::InUse(self.dir.clone()))
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.dir.join(name)
+    }
+
+    /// Replaces a file atomically with one line, readable by its owner alone.
+    pub fn write(&self, name: &str, line: &str) -> Result<(), Error> {
+        let path = self.path(name);
+        let replace = || {
+            let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
+            writeln!(file, "{line}")?;
+            file.as_file().sync_all()?;
+            file.persist(&path)?;
+            File::open(&self.dir)?.sync_all()
+        };
+        replace().map_err(failed(&path))
+    }
+
+    pub fn remove(&self, name: &str) -> Result<(), Error> {
+        let path = self.path(name);
+        match fs::remove_file(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            result => result.map_err(failed(&path)),
+        }
+    }
+}
+
+fn failed(path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |cause| Error::File { path: path.to_owned(), cause }
+}

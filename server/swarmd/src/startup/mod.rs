@@ -1,0 +1,175 @@
+//! From a folder to a node that knows who it is.
+//!
+//! A new node first stores a record without an id, then gets its certificates, then completes the
+//! record. Each step can be repeated after a crash, and certificates without any record show that
+//! the data has been lost.
+
+mod admin_invite;
+mod enrolment;
+mod folder;
+
+use std::ffi::OsStr;
+use std::net::IpAddr;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use prost::Message;
+use swarm_link::{Address, Identity, Link, Listener};
+use swarm_state::FOUNDER_NODE_ID;
+use swarm_store::{Batch, Space, Storage};
+
+pub use self::admin_invite::{offer_admin_invite, withdraw_admin_invite};
+use self::folder::STORE;
+pub use self::folder::{Folder, NODE_JSON};
+use crate::pb::NodeRecord;
+use crate::{Config, DEFAULT_LISTEN, Error, Origin};
+
+const TLS: &str = "tls";
+const RECORD_KEY: &str = "node/record";
+
+/// A node that belongs to a cluster and has its port, but serves nothing yet.
+pub struct Prepared {
+    pub folder: Folder,
+    pub storage: Arc<dyn Storage>,
+    pub record: NodeRecord,
+    pub address: Address,
+    pub link: Link,
+    pub listener: Box<dyn Listener>,
+}
+
+pub async fn prepare(config: &Config) -> Result<Prepared, Error> {
+    let (store, default_tls) = (config.data.join(STORE), config.data.join(TLS));
+    // A mistyped folder is left as it was.
+    let is_blank = config.storage.is_none() && !store.exists() && !default_tls.exists();
+    if is_blank && config.origin.is_none() {
+        return Err(Error::NoCluster(config.data.clone()));
+    }
+    let folder = Folder::lock(&config.data).await?;
+    let storage = match &config.storage {
+        Some(storage) => storage.clone(),
+        None => Arc::new(folder.open_store().await?),
+    };
+    let stored = load(&*storage)?;
+    let mut record = stored.clone().unwrap_or_default();
+    if record.removed {
+        return Err(Error::Removed(record.id));
+    }
+    let tls = tls_folder(config, &mut record)?.unwrap_or(default_tls);
+    if stored.is_none() {
+        refuse_lost_data(config, &tls)?;
+    }
+    let (listener, address) = listen(config, &mut record).await?;
+
+    let identity = if record.id == 0 {
+        let origin = config.origin.as_ref().ok_or_else(|| Error::NoCluster(config.data.clone()))?;
+        save(&storage, &record).await?;
+        match origin {
+            Origin::Init => found(config, &tls, &address, &mut record)?,
+            Origin::Join(invite) => {
+                enrolment::enrol(config, invite, &tls, &address, &mut record).await?
+            }
+        }
+    } else {
+        Identity::load(&tls)?
+    };
+    let link = Link::new(identity, config.network.clone(), config.clock.clone())?;
+    let certified = link.node_id()?;
+    if certified != record.id {
+        return Err(Error::Config(format!(
+            "this is node {}, but the certificate in {} is node {certified}'s; check --tls",
+            record.id,
+            tls.display(),
+        )));
+    }
+    if stored.as_ref() != Some(&record) {
+        save(&storage, &record).await?;
+    }
+    Ok(Prepared { folder, storage, record, address, link, listener })
+}
+
+fn load(storage: &dyn Storage) -> Result<Option<NodeRecord>, Error> {
+    let record = storage.get(Space::Node, RECORD_KEY.as_bytes())?.map(NodeRecord::decode);
+    record
+        .transpose()
+        .map_err(|error| Error::Data(format!("the node's record is damaged: {error}")))
+}
+
+pub async fn save(storage: &Arc<dyn Storage>, record: &NodeRecord) -> Result<(), Error> {
+    let mut batch = Batch::new();
+    batch.put(Space::Node, RECORD_KEY, record.encode_to_vec());
+    storage.write(batch)?;
+    Ok(storage.sync().await?)
+}
+
+/// The TLS folder, unless it is the default, which moves with the data.
+fn tls_folder(config: &Config, record: &mut NodeRecord) -> Result<Option<PathBuf>, Error> {
+    if let Some(path) = &config.tls {
+        let absolute = std::path::absolute(path);
+        let absolute = absolute.map_err(|cause| Error::File { path: path.clone(), cause })?;
+        record.tls_folder = absolute.into_os_string().into_vec();
+    }
+    Ok((!record.tls_folder.is_empty()).then(|| OsStr::from_bytes(&record.tls_folder).into()))
+}
+
+/// A node that came back under its old name without its log could undo what it once voted for.
+/// Only a founder may bring certificates along, from an outside CA.
+fn refuse_lost_data(config: &Config, tls: &Path) -> Result<(), Error> {
+    let is_founding = matches!(config.origin, Some(Origin::Init));
+    if !Identity::exists(tls) || (is_founding && Identity::load(tls)?.issuer().is_none()) {
+        return Ok(());
+    }
+    Err(Error::Data(format!(
+        "{} holds a node's certificates, but that node's data is not in {}",
+        tls.display(),
+        config.data.display(),
+    )))
+}
+
+/// Binds the port, and works out the address at which others reach it.
+async fn listen(
+    config: &Config,
+    record: &mut NodeRecord,
+) -> Result<(Box<dyn Listener>, Address), Error> {
+    let remembered = record.listen.parse::<Address>().ok();
+    let address = match (config.listen.clone(), remembered) {
+        (Some(given), Some(last)) if given.port() == 0 && record.id != 0 => {
+            given.with_port(last.port())
+        }
+        (Some(address), _) | (None, Some(address)) => address,
+        (None, None) => DEFAULT_LISTEN.parse().expect("the default is an address"),
+    };
+    let failed = |cause| Error::Listen { address: address.clone(), cause };
+    let listener = config.network.listen(&address).await.map_err(failed)?;
+    let bound = address.with_port(listener.local_addr().map_err(failed)?.port());
+
+    let fixed = record.advertise.parse().ok().filter(|_| record.advertise_is_fixed);
+    let fixed: Option<Address> = config.advertise.clone().or(fixed);
+    record.advertise_is_fixed = fixed.is_some();
+    let advertised = match fixed {
+        Some(address) if address.port() == 0 => address.with_port(bound.port()),
+        Some(address) => address,
+        None => bound.clone(),
+    };
+    if advertised.host().parse().is_ok_and(|ip: IpAddr| ip.is_unspecified()) {
+        return Err(Error::Config(format!(
+            "others cannot dial {advertised}; give this machine's name or address with --advertise"
+        )));
+    }
+    (record.listen, record.advertise) = (bound.to_string(), advertised.to_string());
+    Ok((listener, advertised))
+}
+
+fn found(
+    config: &Config,
+    tls: &Path,
+    address: &Address,
+    record: &mut NodeRecord,
+) -> Result<Identity, Error> {
+    if !Identity::exists(tls) {
+        Identity::found(FOUNDER_NODE_ID, address, &*config.clock)?.save(tls)?;
+    }
+    record.id = FOUNDER_NODE_ID;
+    record.cluster_id = hex::encode(rand::random::<[u8; 8]>());
+    Ok(Identity::load(tls)?)
+}

@@ -1,0 +1,138 @@
+//! Unary calls and sessions.
+
+use std::collections::BTreeSet;
+
+use swarm_api::limits::MAX_IDEMPOTENCY_KEY_BYTES;
+use swarm_api::v1::*;
+
+use crate::harness::*;
+
+#[tokio::test]
+async fn a_follower_serves_unary_calls_and_a_key_makes_a_change_once() {
+    let cluster = Cluster::start(3).await;
+    let leader = cluster.admin_at(cluster.leader().await);
+    let follower = cluster.admin_at(cluster.follower().await);
+
+    let plain = follower.call(create_cell("a")).await.unwrap();
+    assert_ne!(follower.call(create_cell("a")).await.unwrap(), plain);
+    let key = "k".repeat(MAX_IDEMPOTENCY_KEY_BYTES);
+    let keyed = follower.keyed(&key, create_cell("a")).await.unwrap();
+    assert_eq!(leader.keyed(&key, create_cell("a")).await.unwrap(), keyed);
+    assert_eq!(code(follower.keyed(&key, create_cell("b")).await), ErrorCode::InvalidArgument);
+    assert_eq!(
+        code(follower.keyed(&(key + "k"), create_cell("a")).await),
+        ErrorCode::LimitExceeded
+    );
+    assert_eq!(count_cells(&follower).await, 3);
+
+    leader.insist(reserve("ann", "src/**")).await.unwrap();
+    let refusal = follower.insist(reserve("bob", "src/main.rs")).await.unwrap_err();
+    assert_eq!((refusal.code(), &*refusal.conflicts[0].holder), (ErrorCode::Conflict, "ann"));
+}
+
+#[tokio::test]
+async fn a_session_call_is_made_once_across_a_change_of_leader() {
+    let mut cluster = Cluster::start(3).await;
+    let (old, follower) = (cluster.leader().await, cluster.follower().await);
+    let mut first = cluster.admin_at(old).session(&[7; 16]).await;
+    let mut second = cluster.admin_at(follower).session(&[7; 16]).await;
+    assert_eq!((second.topology.node_id, second.topology.addresses.len()), (follower, 3));
+    let created = first.call(1, create_cell("once")).await.unwrap();
+
+    cluster.kill(old);
+    assert_eq!(second.call(1, create_cell("once")).await.unwrap(), created);
+    assert_eq!(count_cells(&cluster.admin_at(follower)).await, 1);
+    let new = cluster.address(cluster.leader().await).to_string();
+    while second.topology.leader_address != new {
+        second.read_frame().await;
+    }
+}
+
+#[tokio::test]
+async fn a_session_answers_each_of_many_calls_once() {
+    let cluster = Cluster::start(1).await;
+    let mut session = cluster.admin_at(1).session(&[1; 16]).await;
+    session.start((1..=3000).map(|id| match id % 3 {
+        0 => call(id, reserve("ann", &format!("file{id}"))),
+        1 => call(id, ListProjectsRequest {}),
+        _ => call(id, HeartbeatRequest::default()),
+    }));
+    let mut unanswered: BTreeSet<u64> = (1..=3000).collect();
+    while !unanswered.is_empty() {
+        let Answer { id, kind } = session.answer().await;
+        assert!(
+            matches!(&kind, Some(answer::Kind::Response(r)) if r.error().is_none()),
+            "{kind:?}"
+        );
+        assert!(unanswered.remove(&id));
+    }
+    assert_eq!(session.call(3001, list_reservations()).await.unwrap().holds.len(), 1000);
+}
+
+#[tokio::test]
+async fn a_wait_ends_by_push_on_another_node_unless_it_is_cancelled() {
+    let cluster = Cluster::start(3).await;
+    let leader = cluster.admin_at(cluster.leader().await);
+    let mut session = cluster.admin_at(cluster.follower().await).session(&[1; 16]).await;
+    leader.insist(reserve("ann", "a")).await.unwrap();
+    let queued = session.call(1, ReserveRequest { wait: true, ..reserve("bob", "a") }).await;
+    let wait =
+        AwaitReservationRequest { scope: scope("bob"), waiter_id: queued.unwrap().waiter_id };
+
+    session.start([call(2, wait.clone()), call(3, wait)]);
+    session.send(SessionRequest { cancels: vec![2], ..Default::default() });
+    assert_eq!(session.call(4, list_reservations()).await.unwrap().waiters.len(), 1);
+    leader.insist(release("ann")).await.unwrap();
+    let granted: AwaitReservationResponse =
+        <AwaitReservationRequest as swarm_api::Operation>::response(session.response(3).await)
+            .unwrap();
+    assert_eq!(granted.granted[0].agent, "bob");
+    assert_eq!(session.call(5, list_reservations()).await.unwrap().holds, granted.granted);
+}
+
+#[tokio::test]
+async fn the_leader_logs_deadlines_and_is_otherwise_quiet() {
+    let cluster = Cluster::start(1).await;
+    let client = cluster.admin_at(1);
+    client.call(ReserveRequest { ttl_ms: 1500, ..reserve("ann", "a") }).await.unwrap();
+    let applied = async || client.call(GetClusterRequest {}).await.unwrap().nodes[0].applied_index;
+    let before = applied().await;
+    let queued = client.call(ReserveRequest { wait: true, ..reserve("bob", "a") }).await.unwrap();
+    if queued.granted.is_empty() {
+        let wait = AwaitReservationRequest { scope: scope("bob"), waiter_id: queued.waiter_id };
+        assert_eq!(client.call(wait).await.unwrap().granted.len(), 1);
+    }
+    // Two reserves and a tick, and the enrolment if `before` was read early.
+    assert!(applied().await <= before + 4);
+}
+
+#[tokio::test]
+async fn live_output_passes_between_nodes() {
+    let cluster = Cluster::start(3).await;
+    let (writer, reader) = (cluster.admin_at(2), cluster.admin_at(3));
+    let cell = writer.insist(create_cell("loud")).await.unwrap().cell.unwrap().id;
+    let claim = ClaimCellRequest { scope: scope("ann"), id: cell.clone(), ..Default::default() };
+    let token = writer.insist(claim).await.unwrap().assignment.unwrap().token;
+    let read = ReadOutputRequest {
+        scope: scope(""),
+        cell: cell.clone(),
+        wait_ms: 30_000,
+        ..Default::default()
+    };
+    let data = b"hello".to_vec();
+    let publish = PublishOutputRequest { scope: scope("ann"), cell, token, offset: 0, data };
+
+    let (output, published) =
+        tokio::join!(reader.insist(read.clone()), writer.insist(publish.clone()));
+    published.unwrap();
+    assert_eq!(
+        output.unwrap(),
+        ReadOutputResponse { attempt: 1, offset: 0, data: b"hello".into() }
+    );
+    let stale = PublishOutputRequest { token: token + 1, ..publish.clone() };
+    assert_eq!(code(writer.insist(stale).await), ErrorCode::Lost);
+    let endless = PublishOutputRequest { offset: u64::MAX, ..publish };
+    assert_eq!(code(writer.insist(endless).await), ErrorCode::InvalidArgument);
+    let mistyped = ReadOutputRequest { cell: "nothing".into(), ..read };
+    assert_eq!(code(reader.insist(mistyped).await), ErrorCode::NotFound);
+}

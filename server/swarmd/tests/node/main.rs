@@ -1,0 +1,10 @@
+//! Whole nodes in this process, on RocksDB and loopback TLS, driven by plain gRPC.
+
+mod access;
+mod calls;
+mod harness;
+mod hostile;
+mod members;
+mod presence;
+mod startup;
+mod watches;
