@@ -1,1 +1,44 @@
-//! Works, reviews and lands cells.
+//! Every operation on a cell that needs both the cluster and git, and the worker that does them
+//! unattended.
+//!
+//! - A [`Project`] starts and finishes epics, and claims, reviews and lands cells.
+//! - A [`Desk`] is one attempt's working files, which it checkpoints, restores and submits.
+//! - A [`Worker`] takes jobs from the scheduler and gives them to a [`Runner`].
+//! - A [`Follower`] tells what happens to an epic, and when nothing more will.
+//!
+//! Code always reaches the remote before the cluster hears of it, under a ref that is never moved.
+//! So a commit on record can be fetched, and what a superseded attempt pushes is merely unused.
+
+mod begin;
+mod checkpoint;
+mod checks;
+mod claim;
+mod complete;
+mod desk;
+mod epic;
+mod error;
+mod follow;
+mod land;
+mod lander;
+mod process;
+mod project;
+mod runner;
+mod scratch;
+mod seating;
+mod transcript;
+mod worker;
+
+pub use begin::{Claimed, Resumed};
+pub use checkpoint::{BEFORE_RESTORE, Progress, Progressed, Restored};
+pub use claim::Place;
+pub use complete::{Completion, Judgement};
+pub use desk::Desk;
+pub use epic::{Delivery, Finished, Proposal, Started};
+pub use error::{Error, Result};
+pub use follow::{Follower, Unserved, Update};
+pub use process::{Exit, shell, supervise};
+pub use project::Project;
+pub use runner::{CommandRunner, Runner, Runners, Task, WORKER_CONFIG};
+pub use tokio_util::sync::CancellationToken;
+pub use transcript::Transcript;
+pub use worker::{Notice, NoticeKind, Worker, WorkerOptions};

@@ -1,0 +1,208 @@
+//! Starting an attempt: claiming a cell, and laying out the work that it carries on from.
+
+use swarm_api::names::fold;
+use swarm_api::v1::{AbandonCellRequest, Assignment, Cell, ClaimCellRequest, Stage};
+use swarm_checkout::{CommitId, Repository, Scope, Worktree};
+
+use crate::checks::Checks;
+use crate::claim::Claim;
+use crate::project::{Target, nonce};
+use crate::{Desk, Error, Place, Project, Result, Transcript};
+
+/// What an attempt starts with, beyond the tip of its target.
+#[derive(Clone, Debug, Default)]
+pub struct Resumed {
+    /// The earlier work that is in the working files, such as "checkpoint 2".
+    pub from: Option<String>,
+    /// Where that work conflicts with the tip. Text files have markers in them.
+    pub conflicts: Vec<String>,
+}
+
+/// A cell that has been claimed by its id.
+pub struct Claimed {
+    /// The cluster's answer.
+    pub assignment: Assignment,
+    /// Where to work.
+    pub desk: Desk,
+    /// What is there already.
+    pub resumed: Resumed,
+}
+
+/// A commit to carry on from.
+pub(crate) struct EarlierWork {
+    commit: CommitId,
+    agent: String,
+    name: String,
+}
+
+impl Project {
+    /// Claims a cell, to be worked in this checkout or else in a worktree of its own. There a cell
+    /// without a target gets `target`, by default `swarm/<its epic or id>`, and so will land.
+    pub async fn claim(&self, id: &str, worktree: bool, target: Option<&str>) -> Result<Claimed> {
+        let cell = self.cell(id).await?;
+        let was_mine = cell.stage() == Stage::Working && fold(&cell.owner) == fold(self.agent());
+        let mut request = ClaimCellRequest { id: id.into(), ..Default::default() };
+        if worktree && cell.spec().target.is_empty() {
+            let group = if cell.epic.is_empty() { id } else { &cell.epic };
+            request.target = target.map_or_else(|| format!("swarm/{group}"), Into::into);
+            self.remote.check_target(&request.target.parse()?).await?;
+            if cell.spec().base.is_empty() {
+                request.base = self.repository.head().await?.to_string();
+            }
+        }
+        if !cell.awaiting_merge.is_empty() {
+            self.record_merged(&cell.epic).await?;
+        }
+        let assignment = self.client.call(request).await?.assignment.unwrap_or_default();
+        let laid = self.lay_out(&assignment, worktree, was_mine).await;
+        if let (Err(error), false) = (&laid, was_mine) {
+            let (cell, token, note) = (id.into(), assignment.token, error.to_string());
+            _ = self
+                .client
+                .call(AbandonCellRequest { cell, token, note, ..Default::default() })
+                .await;
+        }
+        let (desk, resumed) = laid?;
+        desk.remember()?;
+        Ok(Claimed { assignment, desk, resumed })
+    }
+
+    async fn lay_out(
+        &self,
+        assignment: &Assignment,
+        worktree: bool,
+        was_mine: bool,
+    ) -> Result<(Desk, Resumed)> {
+        let (cell, token) = (assignment.cell.clone().unwrap_or_default(), assignment.token);
+        let old = self.load_claim(&cell.id)?;
+        let had_worktree = old.as_ref().is_some_and(|old| old.place == Place::Worktree);
+        if was_mine && old.is_some() && (had_worktree || !worktree) {
+            let mut desk = self.desk(&cell.id).await?;
+            desk.claim.token = token;
+            return Ok((desk, Resumed::default()));
+        }
+        if worktree || had_worktree {
+            return self.lay_out_worktree(cell, token, had_worktree).await;
+        }
+        let claim = self.claim_here(&cell, token).await?;
+        let mut desk =
+            Desk { project: self.clone(), cell, checkout: self.repository.clone(), claim };
+        if desk.place() == Place::Shared && self.earlier_base(&desk.cell).await.is_none() {
+            let found = desk.draft("Keep the files as they were when claimed", "").await?;
+            if !found.changed.is_empty() {
+                desk.claim.base = found.commit.to_string();
+            }
+        }
+        Ok((desk, Resumed::default()))
+    }
+
+    async fn lay_out_worktree(
+        &self,
+        cell: Cell,
+        token: u64,
+        had_worktree: bool,
+    ) -> Result<(Desk, Resumed)> {
+        let target = self.target(&cell).await?;
+        let mut work = self.earlier_work(&cell).await?;
+        let mut replaced = None;
+        if had_worktree && work.as_ref().is_none_or(|work| fold(&work.agent) == fold(self.agent()))
+        {
+            // The files may have been edited since anything was recorded of them.
+            let old = self.desk(&cell.id).await?;
+            let commit = old.draft("Carry the work onto the tip", "").await?.commit;
+            let name = "your earlier worktree".into();
+            work = Some(EarlierWork { commit, agent: self.agent().into(), name });
+            replaced = Some(old.claim.folder);
+        }
+        let folder = self.kept_worktrees().join(format!("{}-{}", cell.id, &nonce()[..6]));
+        let worktree = self.repository.add_worktree(folder, &target.tip).await?;
+        let output = Transcript::default();
+        let laid = self.furnish(cell, token, &target, &worktree, work.as_ref(), &output).await;
+        // Removing the worktree that we are in is refused, which leaves the user's shell a home.
+        if let Some(spare) = if laid.is_ok() { replaced } else { Some(worktree.root().into()) } {
+            _ = self.repository.remove_worktree(spare).await;
+        }
+        laid
+    }
+
+    /// The later of the cell's submission and its last checkpoint that the remote still has.
+    pub(crate) async fn earlier_work(&self, cell: &Cell) -> Result<Option<EarlierWork>> {
+        let mut candidates = Vec::new();
+        if let Some(it) = &cell.submission {
+            let name = format!("the submission of attempt {}", it.attempt);
+            candidates.push((
+                it.attempt,
+                it.commit.clone(),
+                it.r#ref.clone(),
+                it.author.clone(),
+                name,
+            ));
+        }
+        if cell.checkpoint.is_some() {
+            candidates.extend(self.checkpoints(&cell.id).await?.into_iter().map(|it| {
+                (it.attempt, it.commit, it.r#ref, it.agent, format!("checkpoint {}", it.number))
+            }));
+        }
+        // The sort is stable, and a submission is the last thing that its attempt did.
+        candidates.sort_by_key(|(attempt, ..)| std::cmp::Reverse(*attempt));
+        for (_, commit, kept_by, agent, name) in
+            candidates.into_iter().filter(|it| !it.1.is_empty())
+        {
+            match self.fetch(&commit, &kept_by).await {
+                Err(Error::Git(swarm_checkout::Error::MissingCommit { .. })) => {}
+                fetched => return Ok(Some(EarlierWork { commit: fetched?, agent, name })),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Puts `work` into a worktree that is at the target's tip, and runs `setup`.
+    pub(crate) async fn furnish(
+        &self,
+        cell: Cell,
+        token: u64,
+        target: &Target,
+        worktree: &Worktree,
+        work: Option<&EarlierWork>,
+        output: &Transcript,
+    ) -> Result<(Desk, Resumed)> {
+        let Target { tip, config, .. } = target;
+        let mut resumed = Resumed::default();
+        if let Some(work) = work {
+            let conflicts = worktree.carry(tip, &work.commit, &config.generated).await?;
+            if conflicts.is_empty() || cell.spec().run.is_empty() {
+                resumed = Resumed { from: Some(work.name.clone()), conflicts };
+            } else {
+                // A plan's command cannot resolve a conflict, but it can do its work again.
+                worktree.reset(tip).await?;
+            }
+        }
+        let checks = Checks { config, cell: &cell, output };
+        let setup = match (set_up(&checks, worktree).await, work) {
+            // Unfinished work may break `setup`, and only another attempt can mend it.
+            (Err(Error::Command { .. }), Some(work)) if resumed.from.is_some() => {
+                worktree.reset(tip).await?;
+                checks.setup(worktree.root()).await?;
+                worktree.carry(tip, &work.commit, &config.generated).await?;
+                None
+            }
+            (setup, _) => setup?,
+        };
+        let (repository, folder) = (self.repository.root().into(), worktree.root().into());
+        let base = tip.to_string();
+        let claim = Claim { token, repository, folder, place: Place::Worktree, base, setup };
+        let checkout = Repository::clone(worktree);
+        Ok((Desk { project: self.clone(), cell, checkout, claim }, resumed))
+    }
+}
+
+/// Runs `setup`, and returns the files before and after if it changed any.
+async fn set_up(checks: &Checks<'_>, worktree: &Worktree) -> Result<Option<[String; 2]>> {
+    if checks.config.setup.is_none() {
+        return Ok(None);
+    }
+    let before = worktree.snapshot(&[], "Before setup", Scope::All).await?.commit;
+    checks.setup(worktree.root()).await?;
+    let after = worktree.snapshot_if_changed(&before, &[], "After setup", Scope::All).await?;
+    Ok(after.map(|after| [before.to_string(), after.commit.to_string()]))
+}

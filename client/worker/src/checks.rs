@@ -1,0 +1,82 @@
+//! The project's own commands: `setup`, `verify`, `finish` and those that regenerate files.
+
+use std::path::Path;
+
+use swarm_api::v1::Cell;
+use swarm_checkout::{Config, Scope};
+use tokio_util::sync::CancellationToken;
+
+use crate::{Error, Result, Transcript, shell, supervise};
+
+/// How much of a command's output goes into feedback or an error.
+pub(crate) const MAX_QUOTED_OUTPUT_BYTES: usize = 16 << 10;
+
+/// The commands that apply to one cell. A failure is [`Error::Command`].
+pub(crate) struct Checks<'a> {
+    pub config: &'a Config,
+    pub cell: &'a Cell,
+    pub output: &'a Transcript,
+}
+
+impl Checks<'_> {
+    pub async fn setup(&self, folder: &Path) -> Result<()> {
+        let Some(script) = &self.config.setup else { return Ok(()) };
+        self.run("setup", script, folder, &[]).await
+    }
+
+    pub async fn verify(&self, folder: &Path) -> Result<()> {
+        let Some(script) = self.verify_script() else { return Ok(()) };
+        self.run("verify", script, folder, &[]).await
+    }
+
+    /// Verifies a worktree that has just been checked out.
+    pub async fn setup_and_verify(&self, folder: &Path) -> Result<()> {
+        if self.verify_script().is_some() {
+            self.setup(folder).await?;
+        }
+        self.verify(folder).await
+    }
+
+    /// The plan's command replaces the project's.
+    pub fn verify_script(&self) -> Option<&str> {
+        let planned = Some(&*self.cell.spec().verify).filter(|script| !script.is_empty());
+        planned.or(self.config.verify.as_deref())
+    }
+
+    pub async fn run(
+        &self,
+        name: &'static str,
+        script: &str,
+        folder: &Path,
+        variables: &[(&str, &str)],
+    ) -> Result<()> {
+        let mut command = shell(script, folder);
+        command.envs(cell_variables(self.cell)).envs(variables.iter().copied());
+        let (start, limit) = (self.output.end(), self.config.command_timeout);
+        match supervise(command, limit, self.output, &CancellationToken::new()).await? {
+            exit if exit.is_success() => Ok(()),
+            exit => {
+                let output = self.output.tail(start, MAX_QUOTED_OUTPUT_BYTES);
+                Err(Error::Command { name, script: script.into(), exit, output })
+            }
+        }
+    }
+}
+
+/// What every command is told of the cell that it runs for.
+pub(crate) fn cell_variables(cell: &Cell) -> [(&'static str, &str); 3] {
+    let epic = if cell.is_epic() { &cell.id } else { &cell.epic };
+    [("SWARM_CELL", &cell.id), ("SWARM_EPIC", epic), ("SWARM_TARGET", &cell.spec().target)]
+}
+
+/// Those of `paths` that need a hold, which is all but the generated ones.
+pub(crate) fn less_generated(paths: Vec<String>, config: &Config) -> Result<Vec<String>> {
+    let generated = config.generated_patterns();
+    let mut kept = Vec::new();
+    for path in paths {
+        if !Scope::Only(&generated).contains(&path)? {
+            kept.push(path);
+        }
+    }
+    Ok(kept)
+}

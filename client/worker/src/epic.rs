@@ -1,0 +1,322 @@
+//! Starting an epic, and finishing it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use swarm_api::v1::{
+    self, Cell, CellSpec, CompleteEpicRequest, CreateEpicRequest, ListCellsRequest, Review, Status,
+    review::By,
+};
+use swarm_checkout::{BranchName, CONFIG_PATH, CommitId, Config, RefName, Scope};
+
+use crate::checks::Checks;
+use crate::desk::pattern;
+use crate::error::some_of;
+use crate::project::Target;
+use crate::{Error, Project, Result, Transcript};
+
+/// How many `swarm/*` branches are compared with a new epic's files.
+const MAX_BRANCHES_COMPARED: usize = 50;
+
+/// An epic that has been checked against the repository, and has not been created.
+#[derive(Clone, Debug)]
+pub struct Proposal {
+    /// With its base, its reviewers and the folders among its files filled in.
+    pub request: CreateEpicRequest,
+    /// What the user should know before going ahead.
+    pub warnings: Vec<String>,
+    /// The bases of targets that do not exist yet, and which the remote may lack.
+    new_bases: BTreeSet<CommitId>,
+}
+
+/// An epic that has been created.
+#[derive(Clone, Debug)]
+pub struct Started {
+    /// The cluster's answer.
+    pub created: v1::CreateEpicResponse,
+    /// What came to light in creating it.
+    pub warnings: Vec<String>,
+}
+
+/// An epic that has been verified and closed.
+#[derive(Debug)]
+pub struct Finished {
+    /// The closed epic.
+    pub epic: Cell,
+    /// The branches that have its work, its own target first.
+    pub deliveries: Vec<Delivery>,
+    /// How the project's `finish` command went, if there is one. The epic is closed either way.
+    pub finish: Option<Result<()>>,
+}
+
+/// A branch on which an epic's cells landed.
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Delivery {
+    /// Its name.
+    pub branch: String,
+    /// The tip that was verified.
+    pub commit: String,
+    /// The git command that brings it into this checkout, unless it is there already.
+    pub merge: Option<String>,
+}
+
+impl Proposal {
+    /// The positions of the subtasks that only a person or another agent could review.
+    pub fn unreviewed(&self) -> Vec<usize> {
+        let named = |spec: &Option<CellSpec>| spec.as_ref().is_some_and(|it| it.review.is_some());
+        let subtasks = self.request.subtasks.iter().enumerate();
+        let bare = subtasks.filter(|(_, it)| !named(&it.spec) && !named(&self.request.epic));
+        bare.map(|(index, _)| index).collect()
+    }
+}
+
+impl Project {
+    /// Works out where an epic would start and who would review it. This changes nothing.
+    pub async fn propose(&self, mut request: CreateEpicRequest) -> Result<Proposal> {
+        let (mut warnings, mut new_bases) = (Vec::new(), BTreeSet::new());
+        let epic = request.epic.get_or_insert_default();
+        let base = self.choose_base(epic, &mut warnings, &mut new_bases).await?;
+        let config = self.repository.config_at(&base).await?;
+        warnings.extend(config.warnings.iter().cloned());
+        check_skip(epic, &config)?;
+        if let (None, Some(script)) = (&epic.review, &config.review.run) {
+            epic.review = Some(Review { by: Some(By::Run(script.clone())) });
+        }
+
+        let mut bases = BTreeMap::from([(epic.target.clone(), epic.base.clone())]);
+        for (index, subtask) in request.subtasks.iter_mut().enumerate() {
+            let spec = subtask.spec.get_or_insert_default();
+            let placed = |error: Error| v1::Error::from(error).within(format!("subtasks[{index}]"));
+            check_skip(spec, &config).and_then(|()| self.widen_folders(spec)).map_err(placed)?;
+            if let Some(base) = bases.get(&spec.target) {
+                spec.base.clone_from(base);
+            } else if !spec.target.is_empty() {
+                self.remote.check_target(&spec.target.parse()?).await?;
+                self.choose_base(spec, &mut warnings, &mut new_bases).await?;
+                bases.insert(spec.target.clone(), spec.base.clone());
+            }
+        }
+        warnings.extend(self.left_out(&base, &config).await?);
+        warnings.extend(self.unmerged_overlaps(&request, &base).await?);
+        Ok(Proposal { request, warnings, new_bases })
+    }
+
+    /// Probes the remote, creates the epic, and creates its targets.
+    pub async fn start(&self, proposal: Proposal) -> Result<Started> {
+        let left = self.remote.probe().await?;
+        let left =
+            left.iter().map(|name| format!("{} would not let {name} be deleted", self.remote));
+        let mut warnings: Vec<_> = left.collect();
+        // A worker elsewhere may claim a cell before its target exists, and will need the base.
+        let mut kept = Vec::new();
+        for base in &proposal.new_bases {
+            let name = self.base_ref(base)?;
+            self.remote.publish(base, &name).await?;
+            kept.push(name.to_string());
+        }
+        let created = match self.client.call(proposal.request).await.map_err(Error::from) {
+            Err(error) if error.is_definite() => {
+                self.delete_refs(&kept).await;
+                return Err(error);
+            }
+            created => created?,
+        };
+        let targets = async {
+            for cell in one_for_each_target(&created.cells) {
+                self.target(cell).await?;
+            }
+            Ok::<_, Error>(())
+        };
+        match targets.await {
+            Ok(()) => self.delete_refs(&kept).await,
+            Err(error) => {
+                warnings.push(format!("the target is left for a worker to create: {error}"))
+            }
+        }
+        warnings.extend(created.overlaps.iter().map(|overlap| {
+            let v1::Conflict { path, pattern, cell, .. } = overlap;
+            format!("{path} overlaps {pattern}, which {cell} of another open epic plans to change")
+        }));
+        Ok(Started { created, warnings })
+    }
+
+    /// Verifies the tips that an epic's cells landed on, closes it, and runs `finish`.
+    pub async fn finish(&self, id: &str, summary: &str, output: &Transcript) -> Result<Finished> {
+        let finished = self.verify_and_close(id, summary, output).await;
+        self.sweep().await;
+        finished
+    }
+
+    async fn verify_and_close(
+        &self,
+        id: &str,
+        summary: &str,
+        output: &Transcript,
+    ) -> Result<Finished> {
+        let epic = self.cell(id).await?;
+        let request = ListCellsRequest { epic: id.into(), ..Default::default() };
+        let mut cells = self.client.all_cells(request).await?;
+        let open = cells.iter().filter(|cell| cell.id != id && cell.status() != Status::Closed);
+        let open: Vec<_> = open.map(|cell| cell.id.clone()).collect();
+        if !open.is_empty() {
+            let cause = format!("{id} has cells that are not closed: {}", some_of(&open));
+            return Err(Error::refused(
+                cause,
+                "finish them, or close them with `swarm cell close`",
+            ));
+        }
+        cells.sort_by_key(|cell| cell.spec().target != epic.spec().target);
+
+        let (mut deliveries, mut first) = (Vec::new(), None);
+        for cell in one_for_each_target(&cells) {
+            let target = self.target(cell).await?;
+            let (scratch, worktree) = self.scratch(&target.tip).await?;
+            let checks = Checks { config: &target.config, cell: &epic, output };
+            checks.setup_and_verify(worktree.root()).await?;
+            deliveries.push(self.delivery(&target).await?);
+            first.get_or_insert((scratch, worktree.root().to_owned(), target.config));
+        }
+        let here = self.repository.root().to_owned();
+        let (_scratch, folder, config) = match first {
+            Some((scratch, folder, config)) => (Some(scratch), folder, config),
+            None => (None, here, self.repository.config()?),
+        };
+        let checks = Checks { config: &config, cell: &epic, output };
+        let (target, commit) = deliveries.first().map_or(("", ""), |it| (&it.branch, &it.commit));
+        if deliveries.is_empty() {
+            checks.verify(&folder).await?;
+        }
+        let request = CompleteEpicRequest {
+            scope: None,
+            id: id.into(),
+            commit: commit.into(),
+            summary: summary.into(),
+        };
+        let closed = self.client.call(request).await?.epic.unwrap_or_default();
+        self.tidy(&cells).await;
+        let variables = [("SWARM_TARGET", target), ("SWARM_COMMIT", commit)];
+        let finish = match &config.finish {
+            Some(script) => Some(checks.run("finish", script, &folder, &variables).await),
+            None => None,
+        };
+        Ok(Finished { epic: closed, deliveries, finish })
+    }
+
+    async fn delivery(&self, Target { branch, tip, .. }: &Target) -> Result<Delivery> {
+        let merged = match self.repository.head().await {
+            Ok(head) => self.repository.is_ancestor(tip, &head).await?,
+            Err(_) => false,
+        };
+        let name = self.remote.name().map_or(branch.to_string(), |at| format!("{at}/{branch}"));
+        let plain = name.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c));
+        let word = if plain { name } else { format!("'{}'", name.replace('\'', r"'\''")) };
+        let merge = (!merged).then(|| format!("git merge {word}"));
+        Ok(Delivery { branch: branch.to_string(), commit: tip.to_string(), merge })
+    }
+
+    /// Sets the base: the target's tip, else the local branch of that name, else what is checked out.
+    async fn choose_base(
+        &self,
+        spec: &mut CellSpec,
+        warnings: &mut Vec<String>,
+        new_bases: &mut BTreeSet<CommitId>,
+    ) -> Result<CommitId> {
+        let (mut tip, mut local) = (None, None);
+        if !spec.target.is_empty() {
+            let branch = BranchName::parse(&spec.target)?;
+            tip = self.remote.fetch_branch(&branch).await?;
+            local = self.repository.resolve(branch.to_ref().as_str()).await.ok();
+            if let (Some(tip), Some(local)) = (&tip, &local)
+                && !self.repository.is_ancestor(local, tip).await?
+            {
+                let remote = &self.remote;
+                warnings.push(format!(
+                    "your {branch} has commits that {remote} lacks; they are left out"
+                ));
+            }
+            match self.remote.check_target(&branch).await {
+                Err(swarm_checkout::Error::CheckedOut { .. }) => {
+                    spec.target.clear();
+                    warnings.push(format!(
+                        "{branch} is checked out and there is no remote, so the work will land on \
+                         a branch of its own, for you to merge"
+                    ));
+                }
+                checked => checked?,
+            }
+        }
+        let is_new = tip.is_none();
+        let base = match tip.or(local) {
+            Some(base) => base,
+            None => self.repository.head().await?,
+        };
+        spec.base = base.to_string();
+        new_bases.extend((is_new && self.remote.name().is_some()).then(|| base.clone()));
+        Ok(base)
+    }
+
+    /// A name that is a folder in this checkout means everything beneath it.
+    fn widen_folders(&self, spec: &mut CellSpec) -> Result<()> {
+        for (field, list) in [("files", &mut spec.files), ("forbidden", &mut spec.forbidden)] {
+            for (index, text) in list.iter_mut().enumerate() {
+                let invalid = |cause: swarm_checkout::Error| {
+                    v1::Error::invalid(format!("{field}[{index}]"), cause.to_string())
+                };
+                *text = self.repository.pattern(text).map_err(invalid)?.text().to_owned();
+            }
+        }
+        Ok(())
+    }
+
+    /// Warns of what the user sees in their checkout, and workers will not.
+    async fn left_out(&self, base: &CommitId, committed: &Config) -> Result<Option<String>> {
+        let essence = |it: &Config| (it.setup.clone(), it.verify.clone(), it.review.clone());
+        Ok((essence(&self.repository.config()?) != essence(committed)).then(|| {
+            let base = base.short();
+            format!(
+                "your {CONFIG_PATH} differs from the one committed in {base}, which is the one used"
+            )
+        }))
+    }
+
+    /// Warns of earlier epics' branches that change the same files, and that `base` lacks.
+    async fn unmerged_overlaps(
+        &self,
+        request: &CreateEpicRequest,
+        base: &CommitId,
+    ) -> Result<Vec<String>> {
+        let files = request.subtasks.iter().flat_map(|it| &it.spec).flat_map(|spec| &spec.files);
+        let files = files.map(|text| pattern(text, false)).collect::<Result<Vec<_>>>()?;
+        let branches = self.remote.list_refs(&RefName::parse("refs/heads/swarm")?).await?;
+        let mut warnings = Vec::new();
+        for (name, tip) in branches.iter().take(MAX_BRANCHES_COMPARED) {
+            if self.remote.fetch_commit(tip, name).await.is_err() {
+                continue;
+            }
+            let Some(fork) = self.repository.merge_base(base, tip).await? else { continue };
+            let mut shared = self.repository.changed_paths(&fork, tip).await.unwrap_or_default();
+            shared.retain(|path| Scope::Only(&files).contains(path).unwrap_or(false));
+            if !shared.is_empty() {
+                let branch = name.as_str().trim_start_matches("refs/heads/");
+                warnings.push(format!("{branch} is not merged, and changes {}", some_of(&shared)));
+            }
+        }
+        Ok(warnings)
+    }
+}
+
+fn check_skip(spec: &CellSpec, config: &Config) -> Result<()> {
+    if matches!(spec.review, Some(Review { by: Some(By::Skip(_)) })) && !config.review.allow_skip {
+        let hint = format!(
+            "name a reviewer, or commit `allow_skip = true` under [review] in {CONFIG_PATH}"
+        );
+        return Err(v1::Error::invalid("review", "this project does not let work skip review")
+            .with_hint(hint)
+            .into());
+    }
+    Ok(())
+}
+
+fn one_for_each_target(cells: &[Cell]) -> Vec<&Cell> {
+    let mut seen = BTreeSet::from([""]);
+    cells.iter().filter(|cell| seen.insert(&cell.spec().target)).collect()
+}

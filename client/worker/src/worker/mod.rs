@@ -1,0 +1,221 @@
+//! The worker: a presence, and a slot for each kind of job.
+
+mod health;
+mod review;
+mod slots;
+mod task;
+mod work;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use swarm_api::limits::DEFAULT_PRESENCE_TIMEOUT_MS;
+use swarm_api::v1::{Abilities, OpenPresenceRequest};
+use swarm_sdk::Presence;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::error::some_of;
+use crate::seating::name_part;
+use crate::{Project, Result, Runners};
+
+/// How long a worker that has been told to stop may spend on saving its work.
+const SAVE_LIMIT: Duration = Duration::from_secs(20);
+/// How long it may then spend on leaving, which its presence's timeout would do as well.
+const LEAVE_LIMIT: Duration = Duration::from_secs(3);
+const MAX_NAME_PART_BYTES: usize = 60;
+
+/// What a worker takes, and how it works.
+#[derive(Clone)]
+pub struct WorkerOptions {
+    /// Its name as an agent. By default `<principal>@<host>`, numbered until it is free.
+    pub name: Option<String>,
+    /// Whether it runs commands that come from a plan.
+    pub allow_commands: bool,
+    /// It takes only cells whose labels are all among these.
+    pub labels: Vec<String>,
+    /// What it can give cells to.
+    pub runners: Runners,
+    /// It takes only this epic's jobs.
+    pub epic: Option<String>,
+    /// How long the cluster waits for it before giving its jobs to others.
+    pub presence_timeout: Duration,
+    /// How often it looks for changes to checkpoint.
+    pub checkpoint_every: Duration,
+    /// How long a runner may take over one job.
+    pub runner_timeout: Duration,
+    /// Variables that the `swarm` commands of its runners need to reach the same cluster.
+    pub environment: Vec<(&'static str, String)>,
+}
+
+impl Default for WorkerOptions {
+    fn default() -> Self {
+        Self {
+            name: None,
+            allow_commands: false,
+            labels: Vec::new(),
+            runners: Runners::default(),
+            epic: None,
+            presence_timeout: Duration::from_millis(DEFAULT_PRESENCE_TIMEOUT_MS),
+            checkpoint_every: Duration::from_secs(60),
+            runner_timeout: Duration::from_secs(4 * 60 * 60),
+            environment: Vec::new(),
+        }
+    }
+}
+
+impl WorkerOptions {
+    /// What the scheduler is told.
+    pub fn abilities(&self) -> Abilities {
+        Abilities {
+            labels: self.labels.clone(),
+            runners: self.runners.names(),
+            allow_commands: self.allow_commands,
+            epic: self.epic.clone().unwrap_or_default(),
+        }
+    }
+
+    fn presence(&self) -> OpenPresenceRequest {
+        let timeout_ms = self.presence_timeout.as_millis().try_into().unwrap_or(u64::MAX);
+        OpenPresenceRequest { timeout_ms, abilities: Some(self.abilities()), ..Default::default() }
+    }
+}
+
+/// Something that a worker did, or that happened to it.
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Notice {
+    /// What sort of thing.
+    pub kind: NoticeKind,
+    /// The worker's name.
+    pub agent: String,
+    /// The cell, if it concerns one.
+    pub cell: String,
+    /// In words. It may have several lines, and holds commands' output.
+    pub message: String,
+}
+
+/// The sorts of [`Notice`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NoticeKind {
+    /// It has a presence, and takes jobs.
+    Ready,
+    /// It has begun an attempt.
+    Working,
+    /// It has saved the attempt's files.
+    Checkpointed,
+    /// It has submitted them.
+    Submitted,
+    /// It has approved a submission.
+    Approved,
+    /// It has rejected one.
+    Rejected,
+    /// It has landed a cell.
+    Landed,
+    /// A cell could not be merged.
+    SentBack,
+    /// An attempt or review failed, and that counts against the cell.
+    Failed,
+    /// It gave a job back because it is stopping.
+    HandedBack,
+    /// A job, or its presence, was taken from it.
+    Lost,
+    /// Something is wrong with this machine, the remote or the target.
+    Trouble,
+}
+
+/// Takes jobs from the scheduler until it is told to stop.
+pub struct Worker {
+    shop: Shop,
+    presence: Presence,
+}
+
+/// What all of a worker's jobs share.
+struct Shop {
+    /// Its client waits out a cluster that cannot be reached.
+    project: Project,
+    options: WorkerOptions,
+    listener: Arc<dyn Fn(Notice) + Send + Sync>,
+}
+
+impl Shop {
+    fn say(&self, kind: NoticeKind, cell: &str, message: impl Into<String>) {
+        let agent = self.project.agent().to_owned();
+        (self.listener)(Notice { kind, agent, cell: cell.into(), message: message.into() });
+    }
+}
+
+impl Worker {
+    /// Opens a presence. From here the worker is among those that the cluster lists.
+    pub async fn join(
+        project: &Project,
+        options: WorkerOptions,
+        listener: impl Fn(Notice) + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let (client, request) = (project.client(), options.presence());
+        let (project, presence) = if let Some(name) = &options.name {
+            let project = project.with_client(client.scoped(&client.scope().project, name));
+            let presence = project.sit(&request).await?;
+            (project, presence)
+        } else {
+            let host = gethostname::gethostname().to_string_lossy().into_owned();
+            let [principal, host] =
+                [client.principal(), host.split('.').next().unwrap_or_default()]
+                    .map(|part| name_part(part, MAX_NAME_PART_BYTES));
+            project.sit_numbered(&format!("{principal}@{host}"), &request).await?
+        };
+        let project = project.with_client(project.client().patient());
+        Ok(Self { shop: Shop { project, options, listener: Arc::new(listener) }, presence })
+    }
+
+    /// Works until `stop` is cancelled; then checkpoints, hands its jobs back and leaves.
+    /// It fails only if the cluster will not have it any more.
+    pub async fn run(self, stop: CancellationToken) -> Result<()> {
+        let Self { shop, mut presence } = self;
+        loop {
+            shop.project.sweep().await;
+            let lost = presence.opened().lost.clone().unwrap_or_default().cells;
+            if !lost.is_empty() {
+                let message = format!("while it was away, it lost {}", some_of(&lost));
+                shop.say(NoticeKind::Lost, "", message);
+            }
+            shop.say(
+                NoticeKind::Ready,
+                "",
+                format!("sharing work through {}", shop.project.remote),
+            );
+            let served = serve(&shop, &presence, &stop).await;
+            if stop.is_cancelled() || served.is_err() {
+                _ = timeout(LEAVE_LIMIT, presence.close()).await;
+                shop.project.sweep().await;
+                return served;
+            }
+            shop.say(
+                NoticeKind::Lost,
+                "",
+                "the cluster stopped waiting for it; it is joining again",
+            );
+            // The seat has to be free before it can be taken again.
+            drop(presence);
+            let request = shop.options.presence();
+            match stop.run_until_cancelled(shop.project.sit(&request)).await {
+                Some(opened) => presence = opened?,
+                None => return Ok(()),
+            }
+        }
+    }
+}
+
+/// Takes jobs until the presence ends or `stop` is cancelled.
+async fn serve(shop: &Shop, presence: &Presence, stop: &CancellationToken) -> Result<()> {
+    let winding_up = stop.child_token();
+    let deadline = async {
+        winding_up.run_until_cancelled(presence.ended()).await;
+        winding_up.cancel();
+        sleep(SAVE_LIMIT).await;
+    };
+    tokio::select! {
+        served = slots::run(shop, presence.id(), &winding_up) => served,
+        () = deadline => Ok(()),
+    }
+}

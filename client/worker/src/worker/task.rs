@@ -1,0 +1,165 @@
+//! What a runner is told: the task's text, its files and its variables.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{env, iter};
+
+use swarm_api::limits::MAX_BODY_BYTES;
+use swarm_api::names::excerpt;
+use swarm_api::v1::{Cell, JobKind};
+use tokio_util::sync::CancellationToken;
+
+use super::Shop;
+use crate::checks::cell_variables;
+use crate::scratch::Scratch;
+use crate::{CommandRunner, Error, Result, Resumed, Runner, Task, Transcript};
+
+/// A Markdown document made of sections, of which the empty ones are left out.
+pub(super) struct Text(String);
+
+impl Text {
+    fn section(mut self, heading: &str, body: &str) -> Self {
+        if !body.trim().is_empty() {
+            self.0 += &format!("\n## {heading}\n\n{}\n", body.trim_end());
+        }
+        self
+    }
+
+    fn list(self, heading: &str, items: &[String]) -> Self {
+        self.section(heading, &items.iter().map(|item| format!("- {item}\n")).collect::<String>())
+    }
+
+    fn of(heading: &str, cell: &Cell, epic: &Cell) -> Self {
+        let (spec, epic) = (cell.spec(), epic.spec());
+        Self(format!("# {heading}{}\n", spec.title))
+            .section("Task", &spec.description)
+            .section("Part of", &format!("{}\n\n{}", epic.title, epic.description))
+            .section("Role", &spec.role)
+            .list("Files", &spec.files)
+            .list("Forbidden paths", &spec.forbidden)
+    }
+
+    pub fn for_work(cell: &Cell, epic: &Cell, resumed: &Resumed) -> Self {
+        let from = resumed.from.as_ref();
+        let from =
+            from.map(|from| format!("The working files already have the changes of {from}."));
+        let notes = cell.checkpoint.as_ref().map_or("", |checkpoint| &checkpoint.notes);
+        Self::of("", cell, epic)
+            .section("Feedback", &feedback(cell))
+            .section("Earlier work", &format!("{}\n{notes}", from.unwrap_or_default()))
+            .list("Conflicts to resolve", &resumed.conflicts)
+    }
+
+    pub fn for_review(cell: &Cell, epic: &Cell, patch: &str) -> Self {
+        let work = cell.submission.clone().unwrap_or_default();
+        let patch: String = patch.lines().map(|line| format!("    {line}\n")).collect();
+        Self::of("Review: ", cell, epic)
+            .section("The author's summary", &work.summary)
+            .section("Report", &work.report)
+            .list("Changed outside its files", &work.flagged_paths)
+            .section("Diff", &patch)
+    }
+}
+
+/// Why the last attempt fell short. A rejection still stands when a later attempt merely failed.
+fn feedback(cell: &Cell) -> String {
+    let rejection = cell.verdict.as_ref().filter(|verdict| !verdict.approved);
+    match rejection.filter(|verdict| !cell.feedback.contains(&verdict.summary)) {
+        Some(verdict) => format!("{}\n\n{}", verdict.summary, cell.feedback),
+        None => cell.feedback.clone(),
+    }
+}
+
+/// Where and on what a job runs.
+pub(super) struct Setting<'a> {
+    pub kind: JobKind,
+    pub cell: &'a Cell,
+    pub scratch: &'a Scratch,
+    pub folder: &'a Path,
+    /// The commit that the work starts from.
+    pub base: &'a str,
+    /// The commit under review.
+    pub commit: &'a str,
+}
+
+impl Shop {
+    /// A plan's command, or else the named runner.
+    pub(super) fn runner(&self, run: &str, name: &str) -> Result<Arc<dyn Runner>> {
+        let runner = match run {
+            "" => self.options.runners.get(name),
+            _ if self.options.allow_commands => {
+                Some(Arc::new(CommandRunner { run: run.into() }) as _)
+            }
+            _ => None,
+        };
+        runner
+            .ok_or_else(|| Error::refused("this worker was given a job that it does not take", ""))
+    }
+
+    pub(super) async fn epic_of(&self, cell: &Cell) -> Result<Cell> {
+        if cell.epic.is_empty() { Ok(Cell::default()) } else { self.project.cell(&cell.epic).await }
+    }
+
+    pub(super) fn task(
+        &self,
+        Setting { kind, cell, scratch, folder, base, commit }: Setting,
+        text: &Text,
+        output: &Transcript,
+        stop: &CancellationToken,
+    ) -> Result<Task> {
+        let write = |name: &str, text: &str| {
+            let path = scratch.folder().join(name);
+            fs::write(&path, text).map_err(Error::io(&path)).map(|()| path)
+        };
+        let (task_file, result_file) = (write("task.md", &text.0)?, write("result.md", "")?);
+        let files = [
+            ("SWARM_HOME", self.project.home.path().to_owned()),
+            ("SWARM_TASK_FILE", task_file.clone()),
+            ("SWARM_FEEDBACK_FILE", write("feedback.md", &feedback(cell))?),
+            ("SWARM_RESULT_FILE", result_file.clone()),
+        ];
+        let attempt = cell.attempt.to_string();
+        let texts = [
+            ("SWARM_PROJECT", &*self.project.client.scope().project),
+            ("SWARM_AGENT", self.project.agent()),
+            ("SWARM_JOB", if kind == JobKind::Review { "review" } else { "work" }),
+            ("SWARM_ATTEMPT", &attempt),
+            ("SWARM_BASE", base),
+            ("SWARM_COMMIT", commit),
+            ("SWARM_MODEL", &cell.spec().model),
+        ];
+        let given = self.options.environment.iter().map(|(name, value)| (*name, value.as_str()));
+        let texts = given.chain(texts).chain(cell_variables(cell));
+        let mut environment: Vec<_> = texts.map(|(name, value)| (name, value.into())).collect();
+        environment.extend(files.map(|(name, path)| (name, path.into_os_string())));
+        environment.extend(path_with_swarm().map(|path| ("PATH", path)));
+        Ok(Task {
+            kind,
+            cell: cell.clone(),
+            folder: folder.to_owned(),
+            task_file,
+            result_file,
+            environment,
+            time_limit: self.options.runner_timeout,
+            output: output.clone(),
+            stop: stop.clone(),
+        })
+    }
+}
+
+/// Our folder goes last, where it cannot change which other programs are found.
+fn path_with_swarm() -> Option<OsString> {
+    let ours: PathBuf = env::current_exe().ok()?.parent()?.into();
+    env::join_paths(env::split_paths(&env::var_os("PATH")?).chain(iter::once(ours))).ok()
+}
+
+/// What the runner wrote as its result, if anything, in at most `max_bytes`.
+pub(super) fn result_of(task: &Task, max_bytes: usize) -> Option<String> {
+    let mut bytes = Vec::new();
+    let limit = MAX_BODY_BYTES as u64 + 1;
+    File::open(&task.result_file).ok()?.take(limit).read_to_end(&mut bytes).ok()?;
+    Some(excerpt(String::from_utf8_lossy(&bytes).trim(), max_bytes)).filter(|text| !text.is_empty())
+}
