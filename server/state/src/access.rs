@@ -265,7 +265,10 @@ fn checked(mut admission: Admission) -> Result<Admission> {
     match Role::try_from(admission.role) {
         Ok(Role::Unspecified) => admission.set_role(Role::Member),
         Ok(_) => {}
-        Err(_) => return Err(Error::invalid("role", "there is no such role")),
+        Err(_) => {
+            return Err(Error::invalid("role", "there is no such role")
+                .with_hint("use admin, member or viewer"));
+        }
     }
     check_count("projects", admission.projects.len(), MAX_LABELS)?;
     admission.projects.iter().try_for_each(|project| check_line("projects", project))?;

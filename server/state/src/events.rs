@@ -29,6 +29,9 @@ impl Tx<'_> {
 impl Project {
     /// Moves the present entry's events into the history, and trims its other end.
     pub fn store_events(&mut self, db: &mut Records, kept: u64) -> Vec<Event> {
+        if self.events.is_empty() {
+            return Vec::new();
+        }
         let mut pending = std::mem::take(&mut self.events).into_iter();
         let mut stored = Vec::with_capacity(pending.len());
         while pending.len() > 0 {

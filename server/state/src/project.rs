@@ -134,7 +134,7 @@ pub(crate) fn lost(cause: impl Into<String>, hint: impl Into<String>) -> Error {
 /// The member of `names` that `name` is most likely a slip for.
 pub(crate) fn nearest<'a>(name: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     /// Comparing is quadratic in the length of the names, and happens inside `apply`.
-    const MAX_COMPARED_PAIRS_OF_BYTES: usize = 4_000_000;
+    const MAX_COMPARED_PAIRS_OF_BYTES: usize = 500_000;
     let name = swarm_api::names::fold(name);
     let mut compared = 0;
     let affordable = names.take_while(|other| {

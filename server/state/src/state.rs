@@ -8,7 +8,7 @@ use std::{
 use prost::Message;
 use swarm_api::{
     Result,
-    limits::DEFAULT_EVENTS_KEPT,
+    limits::{DEFAULT_EVENTS_KEPT, WORK_BUDGET},
     v1::{Error, ErrorCode, Event, Response},
 };
 
@@ -17,13 +17,16 @@ use crate::{
     access::Principals,
     format::{Call, ClusterRecord, Command, ProjectRecord, command::Kind},
     project::{Project, Shared, Tx},
-    retries::{Admitted, Retries},
+    retries::{Admitted, Retries, overloaded},
     storage::{Key, Records, Tag},
     work::Work,
 };
 
 /// The projects whose deadlines one entry deals with. The leader logs another for the rest.
 const MAX_DUE_PROJECTS: usize = 16;
+/// Once an entry's calls have cost this much, a byte of reply counting as a unit, the rest are told
+/// to retry. Thousands of tiny calls share an entry, and each may be costly or have a huge answer.
+const ENTRY_BUDGET: u64 = 2 * WORK_BUDGET;
 
 /// What one log entry gave.
 #[derive(Debug, Default)]
@@ -48,6 +51,8 @@ pub struct State {
     touched: BTreeMap<u64, Option<u64>>,
     /// The projects that have been touched since the last `take_changes`.
     unsaved: BTreeSet<u64>,
+    /// What the present entry's commands have cost so far.
+    spent: u64,
 }
 
 impl State {
@@ -76,6 +81,7 @@ impl State {
             due: BTreeSet::new(),
             touched: BTreeMap::new(),
             unsaved: BTreeSet::new(),
+            spent: 0,
             db,
         };
         for (key, record) in state.db.all::<ProjectRecord>(&Key::all(Tag::Project)) {
@@ -95,6 +101,7 @@ impl State {
         time: Time,
         commands: impl IntoIterator<Item = Command>,
     ) -> std::result::Result<Applied, Fault> {
+        self.sound()?;
         let cluster = &mut self.shared.cluster;
         cluster.clock_ms = cluster.clock_ms.max(time.clock_ms);
         let now = Time { clock_ms: cluster.clock_ms, ..time };
@@ -106,8 +113,11 @@ impl State {
         }
 
         let mut applied = Applied::default();
+        self.spent = 0;
         for command in commands {
-            applied.replies.push(self.command(now, command).unwrap_or_else(Response::from));
+            let reply = self.command(now, command).unwrap_or_else(Response::from);
+            self.spent += reply.encoded_len() as u64;
+            applied.replies.push(reply);
             self.sound()?;
         }
 
@@ -130,12 +140,7 @@ impl State {
             Some(Kind::Call(call)) => self.call(now, call)?,
             Some(Kind::Tick(_)) => Response::default(),
             Some(Kind::ExpirePresences(expired)) => {
-                for id in expired.ids {
-                    if let Some(presence) = self.shared.presences.get(&id) {
-                        let agent = presence.agent;
-                        self.transact(presence.project, now, |tx| tx.expire_presence(agent));
-                    }
-                }
+                self.expire_presences(now, &expired.ids);
                 Response::default()
             }
             Some(Kind::Enroll(enroll)) => {
@@ -146,7 +151,23 @@ impl State {
         })
     }
 
+    /// Those of one project end together, so that none is granted what another leaves.
+    fn expire_presences(&mut self, now: Time, ids: &[u64]) {
+        let mut agents = BTreeMap::<_, BTreeSet<_>>::new();
+        for presence in ids.iter().filter_map(|id| self.shared.presences.get(id)) {
+            agents.entry(presence.project).or_default().insert(presence.agent);
+        }
+        for (project, agents) in agents {
+            self.transact(project, now, |tx| {
+                agents.into_iter().for_each(|a| tx.expire_presence(a))
+            });
+        }
+    }
+
     fn call(&mut self, now: Time, call: Call) -> Result<Response> {
+        if self.spent > ENTRY_BUDGET {
+            return Err(overloaded("the cluster is busy with costly calls"));
+        }
         let op = call.request.and_then(|request| request.op).ok_or_else(unsupported)?;
         let Some(key) = call.key else { return self.change(now, &call.principal, op) };
         match self.retries.admit(&mut self.db, now, &call.principal, &key)? {
@@ -166,7 +187,9 @@ impl State {
         let (shared, db) = (&mut self.shared, &mut self.db);
         let mut tx = Tx { project, shared, db, now, caller: 0, admin: false, work: Work::new() };
         let result = rule(&mut tx);
+        self.spent += tx.work.spent();
         tx.serve_queue();
+        self.spent += tx.work.spent();
         result
     }
 

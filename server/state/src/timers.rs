@@ -62,7 +62,7 @@ impl Tx<'_> {
         for waiter in self.project.queue.deadlines.due(now) {
             self.time_out(waiter);
         }
-        self.expire_holds(self.project.holds.deadlines.due(now));
+        self.expire_holds(&self.project.holds.deadlines.due(now));
         for cell in self.project.board.deadlines.due(now) {
             self.stop_keeping(cell);
         }

@@ -21,8 +21,8 @@ impl Work {
         Self(Budget::new(WORK_BUDGET))
     }
 
-    pub fn is_untouched(&self) -> bool {
-        self.0.remaining() == WORK_BUDGET
+    pub fn spent(&self) -> u64 {
+        WORK_BUDGET - self.0.remaining()
     }
 
     pub fn spend(&mut self, units: u64) -> Result<()> {

@@ -75,7 +75,9 @@ impl Tx<'_> {
         view.check_acyclic(work, cell)?;
 
         let unmet = (cell.waiting_for.clone(), cell.awaiting_merge.clone());
-        if archived && let Some(live) = LiveCell::revive(self.db, record) {
+        if archived {
+            // This fails only with a fault, which stops the node before anyone is answered.
+            let live = LiveCell::revive(self.db, record).ok_or_else(Error::default)?;
             self.db.delete(self.project.key(Tag::ClosedCell).number(number));
             self.project.board.insert(live);
         }
@@ -159,6 +161,17 @@ impl Tx<'_> {
             let cause =
                 format!("{} is {standing}; cells of the epic not closed yet: {count}", first.id);
             return Err(not_now(cause, "finish them, or close them by hand"));
+        }
+
+        // Without the tip, a dependent on another branch would go ahead without the epic's work.
+        let board = &self.project.board;
+        let on_target = |member: &CellNo| {
+            let closure = board[*member].cell.closure.as_ref();
+            closure.is_some_and(|it| it.branches.contains(&cell.spec().target))
+        };
+        if request.commit.is_empty() && board.members(&cell.id).iter().any(on_target) {
+            return Err(Error::invalid("commit", format!("work of {} has landed", cell.id))
+                .with_hint(format!("give the tip of {} that was verified", cell.spec().target)));
         }
 
         let target = Some(cell.spec().target.clone())

@@ -101,7 +101,10 @@ impl Tx<'_> {
         }
         if retargets {
             let spec = cell.spec.get_or_insert_default();
-            (spec.target, spec.base) = (request.target, request.base);
+            spec.target = request.target;
+            if !request.base.is_empty() {
+                spec.base = request.base;
+            }
             let (view, work) = self.look();
             view.resolve_dependencies(work, &mut cell)?;
         }
@@ -188,6 +191,12 @@ impl Tx<'_> {
         self.take_part(cell, agent);
         self.emit_cell(cell, CellChange::Claimed, agent, "");
 
+        // Whoever waits for the cell's holds now waits on the agent. If the agent is waiting too,
+        // that can close a cycle anywhere in the queue.
+        let waits = self.project.queue.of(Owner::Agent(agent)).next().is_some();
+        if waits && self.project.holds.count_of(Owner::Cell(cell)) > 0 {
+            self.project.queue.stir_all();
+        }
         let granted = self.grant(survey, &Terms { reason: &title, ttl_ms: DEFAULT_TTL_MS, token });
         self.retoken_cell(cell, token);
         self.assignment(cell, granted.leftovers)

@@ -109,7 +109,9 @@ impl View<'_> {
             let Entry::Vacant(entry) = reached.entry(number) else { continue };
             entry.insert(from);
             let other = &board[number].cell;
-            if other.id == cell.id || other.id == cell.epic {
+            // By id, since a cell that is being reopened may not be on the board yet.
+            let comes_round = other.spec().dependencies.contains(&cell.id);
+            if comes_round || other.id == cell.id || other.id == cell.epic {
                 let chain = std::iter::successors(Some(number), |no| {
                     Some(reached[no]).filter(|no| *no != 0)
                 });
@@ -152,7 +154,7 @@ impl Tx<'_> {
     pub(super) fn refresh_dependents(&mut self, dependency: &Cell) {
         for number in self.project.board.dependents(&dependency.id) {
             let cell = &self.project.board[number].cell;
-            if !matches!(cell.status(), Status::Open | Status::Blocked) {
+            if cell.status() == Status::Closed {
                 continue;
             }
             let (was_ready, was_awaiting) = (cell.is_ready(), cell.awaiting_merge.len());
@@ -163,8 +165,8 @@ impl Tx<'_> {
                 record_unmet(cell, dependency.id.clone(), Some(dependency));
                 (cell.is_ready(), cell.awaiting_merge.len())
             });
-            if !ready {
-                self.unqueue(number);
+            if was_ready && !ready {
+                self.withdraw(number);
             }
             if (ready, awaiting) != (was_ready, was_awaiting) {
                 self.emit_cell(

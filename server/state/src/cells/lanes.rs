@@ -119,7 +119,9 @@ impl Tx<'_> {
     pub(super) fn leave_lane(&mut self, cell: CellNo) {
         let cell = &self.project.board[cell].cell;
         self.project.lanes.edit(&cell.spec().target, |record| {
-            record.lane.cells.retain(|id| *id != cell.id);
+            // Cells mostly leave from the front, so this seldom compares a long lane's every id.
+            let place = record.lane.cells.iter().position(|id| *id == cell.id);
+            place.map(|place| record.lane.cells.remove(place));
             record.job.retain(|id| *id != cell.id);
         });
     }

@@ -82,11 +82,8 @@ impl Tx<'_> {
     /// Frees a cell's files. Called before its attempt ends, so that the holds still name the agent.
     fn free_files(&mut self, cell: CellNo, cause: ReleaseCause, why: &str) {
         let holds: Vec<_> = self.project.holds.of(Owner::Cell(cell)).collect();
-        let record = &self.project.board[cell];
-        if let Some(worker) = record.worker() {
-            if record.cell.spec().target.is_empty() {
-                self.leave_behind(&holds);
-            }
+        if let Some(worker) = self.project.board[cell].worker() {
+            self.leave_behind_in(cell, &holds);
             if worker != self.caller {
                 self.remember_loss(&holds, &format!("ended: {}", excerpt(why, 200)));
             }
@@ -95,10 +92,18 @@ impl Tx<'_> {
         self.project.board.edit(cell, |record| record.keeps_holds = false);
     }
 
-    /// Ends an attempt that did not succeed. The cell reopens, or is blocked if it has reached a limit.
+    /// Takes from an open cell its place in the queue, and the files that it has no right to keep.
+    pub(super) fn withdraw(&mut self, cell: CellNo) {
+        self.unqueue(cell);
+        if !self.project.board[cell].keeps_holds_while_open() {
+            self.free_files(cell, ReleaseCause::CellEnded, "");
+        }
+    }
+
+    /// Ends an attempt that did not succeed. The cell reopens, or is blocked at one of its limits.
     pub fn set_back(&mut self, cell: CellNo, outcome: AttemptOutcome, note: &str) {
         use AttemptOutcome::{Conflicted, Failed, Lost, Rejected};
-        if !self.project.board[cell].keeps_holds {
+        if !self.project.board[cell].keeps_holds_while_open() {
             let cause =
                 if outcome == Lost { ReleaseCause::PresenceEnded } else { ReleaseCause::CellEnded };
             self.free_files(cell, cause, note);
@@ -142,7 +147,7 @@ impl Tx<'_> {
         }
     }
 
-    /// Stops whatever is going on with a cell, frees its files, and tells the agent that it was taken from.
+    /// Stops whatever is going on with a cell, frees its files, and tells its agent.
     fn cancel(&mut self, cell: CellNo, what: &str, reason: &str) -> AgentId {
         self.free_files(cell, ReleaseCause::CellEnded, &format!("its cell {what}"));
         let agent = self.end_attempt(cell, AttemptOutcome::Cancelled, reason);

@@ -45,6 +45,11 @@ impl CellRecord {
     pub(crate) fn worker(&self) -> Option<AgentId> {
         (self.cell.stage() == Stage::Working).then_some(self.owner)
     }
+
+    /// Not while it waits for a dependency, which may need the very same files.
+    fn keeps_holds_while_open(&self) -> bool {
+        self.keeps_holds && self.cell.waiting_for.is_empty()
+    }
 }
 
 /// Where a cell stands, to complete the sentence "The cell is …".

@@ -103,10 +103,15 @@ impl Tx<'_> {
 /// Makes `checkpoint` the latest, and returns the number of the one that it pushes out.
 fn keep_checkpoint(record: &mut CellRecord, checkpoint: &Checkpoint) -> Option<u32> {
     record.cell.checkpoint = Some(checkpoint.clone());
-    let (kept, limit) = match checkpoint.name.is_empty() {
-        true => (&mut record.unnamed_checkpoints, UNNAMED_CHECKPOINTS_KEPT),
-        false => (&mut record.named_checkpoints, CHECKPOINTS_KEPT - UNNAMED_CHECKPOINTS_KEPT),
-    };
-    kept.push(checkpoint.number);
-    (kept.len() > limit).then(|| kept.remove(0))
+    let CellRecord { unnamed_checkpoints: unnamed, named_checkpoints: named, .. } = record;
+    let has_older_unnamed = !unnamed.is_empty();
+    match checkpoint.name.is_empty() {
+        true => unnamed.push(checkpoint.number),
+        false => named.push(checkpoint.number),
+    }
+    if unnamed.len() <= UNNAMED_CHECKPOINTS_KEPT && unnamed.len() + named.len() <= CHECKPOINTS_KEPT
+    {
+        return None;
+    }
+    Some(if has_older_unnamed { unnamed.remove(0) } else { named.remove(0) })
 }

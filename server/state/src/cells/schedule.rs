@@ -84,59 +84,62 @@ impl Tx<'_> {
     }
 
     fn claim_first_free(&mut self, cells: &[CellNo], response: &mut ClaimWorkResponse) {
-        let agent = self.caller;
-        for (tried, &cell) in cells.iter().enumerate() {
-            // With the queue full, asking again would only meet the same cells.
-            let more = !self.project.queue.is_full();
-            if tried == MAX_TRIED {
-                response.more = more;
-                return;
-            }
+        let (agent, mut passed) = (self.caller, 0);
+        for &cell in cells.iter().take(MAX_TRIED) {
             let (view, work) = self.look();
             match view.survey_claim(work, agent, cell) {
                 Ok(survey) if survey.is_clear() => {
                     response.job = Some(Job::Assignment(self.begin_attempt(cell, survey)));
-                    return;
+                    break;
                 }
-                Ok(_) => self.pass_over(cell),
+                Ok(_) => passed += 1,
                 // It would stop every claim that comes to it, so it must not stay in the pool.
-                Err(error) if tried == 0 => {
+                Err(error) if passed == 0 => {
                     self.block(cell, &format!("its files cannot be reserved: {error}"));
                     response.more = true;
                     return;
                 }
                 // Those before it used the budget up. They are on their way to the queue.
-                Err(_) => {
-                    response.more = more;
-                    return;
-                }
+                Err(_) => break,
             }
         }
-        if self.project.board.duties(agent, Duty::Works).next().is_none() {
+        // A budget of its own, or a costly cell could never be queued and would hide those after it.
+        let (mut work, mut moved_on) = (Work::new(), false);
+        for &cell in &cells[..passed] {
+            moved_on |= self.pass_over(&mut work, cell);
+        }
+        if response.job.is_some() {
+            return;
+        }
+        if passed < cells.len() {
+            response.more = moved_on;
+        } else if self.project.board.duties(agent, Duty::Works).next().is_none() {
             self.tell_of_idleness();
         }
     }
 
-    fn pass_over(&mut self, cell: CellNo) {
+    /// Returns false if the cell is no nearer to the queue, so that asking again would not help.
+    fn pass_over(&mut self, work: &mut Work, cell: CellNo) -> bool {
         let times = self.project.board.edit(cell, |record| {
             record.passed_over = record.passed_over.saturating_add(1);
             record.passed_over
         });
         if times < MAX_PASSED_OVER {
-            return;
+            return true;
         }
         let live = &self.project.board.rows[&cell];
         let (patterns, title) = (live.files.clone(), live.record.cell.spec().title.clone());
         let want = Want { agent: 0, cell, patterns: &patterns, exclusive: true, place: 0 };
-        let (view, work) = self.look();
-        let queued = view
-            .survey(work, want)
-            .and_then(|survey| self.enqueue((want, &survey), &title, UNCLAIMED_TTL_MS, 0));
+        let view = self.view();
+        let survey = view.survey(work, want);
         // If it cannot wait, it stays in the pool and is tried again by the next claim.
-        if let Ok(waiter) = queued {
-            self.edit_cell(cell, |record| (record.waiter, record.cell.queued) = (waiter, true));
-            self.emit_cell(cell, CellChange::Updated, 0, "waiting in the queue for its files");
-        }
+        let Some(survey) = survey.ok().filter(|it| view.check_wait(work, want, it).is_ok()) else {
+            return false;
+        };
+        let waiter = self.enqueue((want, &survey), &title, UNCLAIMED_TTL_MS, 0);
+        self.edit_cell(cell, |record| (record.waiter, record.cell.queued) = (waiter, true));
+        self.emit_cell(cell, CellChange::Updated, 0, "waiting in the queue for its files");
+        true
     }
 
     /// Takes a cell out of the queue, if it is there.

@@ -42,12 +42,18 @@ pub(super) fn settle(work: &mut Work, spec: &mut CellSpec) -> Result<Vec<Pattern
     match CellType::try_from(spec.r#type) {
         Ok(CellType::Unspecified) => spec.set_type(CellType::Task),
         Ok(_) => {}
-        Err(_) => return Err(Error::invalid("type", "there is no such type")),
+        Err(_) => {
+            return Err(Error::invalid("type", "there is no such type")
+                .with_hint("use task, bug, feature, chore or epic"));
+        }
     }
     match Yield::try_from(spec.yields) {
         Ok(Yield::Unspecified) => spec.set_yields(Yield::Commit),
         Ok(_) => {}
-        Err(_) => return Err(Error::invalid("yields", "a cell yields a commit or a report")),
+        Err(_) => {
+            return Err(Error::invalid("yields", "there is no such yield")
+                .with_hint("a cell yields a commit or a report"));
+        }
     }
     let priority = *spec.priority.get_or_insert(DEFAULT_PRIORITY);
     if priority > MAX_PRIORITY {

@@ -2,14 +2,11 @@
 
 use swarm_api::{
     Result,
-    v1::{CellChange, CellSpec, ReleaseCause, Status, UpdateCellRequest, UpdateCellResponse},
+    v1::{CellChange, CellSpec, Status, UpdateCellRequest, UpdateCellResponse},
 };
 
 use super::{board::LiveCell, spec::settle, wrong_state};
-use crate::{
-    holds::Owner,
-    project::{Tx, not_now},
-};
+use crate::project::{Tx, not_now};
 
 impl Tx<'_> {
     pub fn update_cell(&mut self, mut request: UpdateCellRequest) -> Result<UpdateCellResponse> {
@@ -28,13 +25,18 @@ impl Tx<'_> {
             record.cell.epic_state.get_or_insert_default().coordinator = name;
         }
         let reordered = request.dependencies.is_some();
+        if reordered && record.cell.is_epic() {
+            let cause = format!("the cells of {} took on its dependencies when made", request.id);
+            return Err(not_now(cause, "change the dependencies of those cells"));
+        }
         let reshaped = reordered
             || request.files.is_some()
             || request.forbidden.is_some()
             || request.labels.is_some()
             || request.assignee.is_some();
         if reshaped && record.cell.status() == Status::InProgress {
-            let hint = "block it, change it and reopen it; its title, description and priority can change now";
+            let hint = "block it, change it and reopen it; \
+                        only its title, description and priority can change now";
             return Err(wrong_state(&record.cell, hint));
         }
         let (view, work) = self.look();
@@ -46,19 +48,13 @@ impl Tx<'_> {
             view.check_acyclic(work, &record.cell)?;
         }
 
-        if reshaped {
-            // It waited for, or was given, the files that it had before.
-            self.unqueue(number);
-            (record.waiter, record.passed_over, record.cell.queued) = (0, 0, false);
-            if !record.keeps_holds {
-                let holds: Vec<_> = self.project.holds.of(Owner::Cell(number)).collect();
-                self.end_holds(&holds, ReleaseCause::CellEnded);
-            }
-        }
         record.cell.updated_at_ms = self.now.wall_ms;
         let assignee = self.project.agents.find(&record.cell.spec().assignee);
         self.project.board.remove(number);
         self.project.board.insert(LiveCell { record, files });
+        if reshaped {
+            self.withdraw(number);
+        }
         assignee.inspect(|agent| self.take_part(number, *agent));
         self.emit_cell(number, CellChange::Updated, 0, "");
         Ok(UpdateCellResponse { cell: self.cell(number) })

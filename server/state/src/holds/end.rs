@@ -50,19 +50,24 @@ impl Tx<'_> {
         }
     }
 
-    pub fn expire_holds(&mut self, mut ids: Vec<HoldId>) {
-        // An agent without a presence is known to be alive only by its renewals.
-        for owner in self.by_owner(&ids).into_keys() {
-            if let Owner::Cell(cell) = owner
-                && let record = &self.project.board[cell]
-                && record.worker().is_some()
-                && record.cell.spec().pooled
+    /// An agent without a presence is known to be alive only by its renewals. If its cell's holds
+    /// run out, it may have left edits behind, and a pooled cell goes back to the pool.
+    pub fn expire_holds(&mut self, ids: &[HoldId]) {
+        for (owner, ids) in self.by_owner(ids) {
+            let working = match owner {
+                Owner::Cell(cell) => self.project.board[cell].worker().map(|_| cell),
+                Owner::Agent(_) => None,
+            };
+            working.inspect(|cell| self.leave_behind_in(*cell, &ids));
+            self.take_holds(&ids, ReleaseCause::Expired, "expired");
+            if let Some(cell) = working
+                && let state = &self.project.board[cell].cell
+                && state.spec().pooled
+                && self.project.holds.count_of(owner) == 0
             {
-                let note = format!("{} let the cell's holds expire", record.cell.owner);
+                let note = format!("{} let the cell's holds expire", state.owner);
                 self.set_back(cell, AttemptOutcome::Lost, &note);
             }
         }
-        ids.retain(|id| self.project.holds.contains(*id));
-        self.take_holds(&ids, ReleaseCause::Expired, "expired");
     }
 }

@@ -133,8 +133,6 @@ impl Tx<'_> {
         for id in self.project.holds.of(Owner::Cell(cell)).collect::<Vec<_>>() {
             self.project.holds.edit(id, |record| record.hold.token = token);
             self.renew_hold(id, 0);
-            // Those waiting for it are now waiting on the new agent, and may be that agent.
-            self.project.queue.stir(id);
         }
     }
 }

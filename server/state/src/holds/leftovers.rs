@@ -9,6 +9,7 @@ use swarm_pattern::{Pattern, PatternIndex};
 use super::HoldId;
 use crate::{
     Change,
+    cells::CellNo,
     format::LeftoverRecord,
     project::Tx,
     storage::{Key, Records, Row, Table, Tag},
@@ -67,7 +68,8 @@ impl Leftovers {
         let mut found = BTreeSet::new();
         for pattern in patterns.iter().filter(|_| !self.rows.is_empty()) {
             for id in work.candidates(&self.by_pattern, pattern)? {
-                if work.overlap(pattern, &self.rows[&id].pattern)?.is_some() {
+                if !found.contains(&id) && work.overlap(pattern, &self.rows[&id].pattern)?.is_some()
+                {
                     found.insert(id);
                 }
             }
@@ -90,6 +92,13 @@ impl Leftovers {
 }
 
 impl Tx<'_> {
+    /// Like `leave_behind`, unless the cell has a target and so is worked in a checkout of its own.
+    pub fn leave_behind_in(&mut self, cell: CellNo, holds: &[HoldId]) {
+        if self.project.board[cell].cell.spec().target.is_empty() {
+            self.leave_behind(holds);
+        }
+    }
+
     /// Notes that the files of these holds, which are about to end, may have unfinished edits.
     pub fn leave_behind(&mut self, holds: &[HoldId]) {
         for &id in holds {

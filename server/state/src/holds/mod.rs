@@ -156,13 +156,13 @@ impl Holds {
 }
 
 impl<'a> View<'a> {
-    /// The agent to show for an owner, and its cell's id.
+    /// An owner's agent, if one is working on it, and its cell's id.
     pub fn names_of(self, owner: Owner) -> (&'a str, &'a str) {
         match owner {
             Owner::Agent(agent) => (self.project.agents.name(agent), ""),
             Owner::Cell(cell) => {
-                let cell = &self.project.board[cell].cell;
-                (&cell.owner, &cell.id)
+                let record = &self.project.board[cell];
+                (self.project.agents.name(record.worker().unwrap_or(0)), &record.cell.id)
             }
         }
     }

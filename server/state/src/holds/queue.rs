@@ -135,6 +135,12 @@ impl Queue {
         record
     }
 
+    pub fn stir_all(&mut self) {
+        for id in self.rows.keys().copied().collect::<Vec<_>>() {
+            self.watch(id, 0);
+        }
+    }
+
     /// A hold or waiter has gone or changed hands, so those behind it are due to be looked at.
     pub fn stir(&mut self, blocker: u64) {
         for id in self.behind(blocker).collect::<Vec<_>>() {

@@ -48,15 +48,21 @@ impl Tx<'_> {
         let want = Want { agent, cell, patterns: &patterns, exclusive, place: 0 };
         let survey = view.survey(work, want)?;
         if request.wait && !survey.is_clear() {
-            let waiter_id = self.enqueue((want, &survey), &request.reason, ttl_ms, wait_ms)?;
+            view.check_wait(work, want, &survey)?;
+            let waiter_id = self.enqueue((want, &survey), &request.reason, ttl_ms, wait_ms);
             return Ok(ReserveResponse {
                 waiter_id,
                 conflicts: survey.conflicts,
                 ..Default::default()
             });
         }
-        let survey =
-            survey.or_refuse("wait for it with --wait, mail the holder, or take other files")?;
+        let hint = match survey.conflicts.first().and_then(|first| view.find_cell(&first.cell)) {
+            Some(holder) if holder.cell.is_ready() => {
+                "claim that cell if the work is yours, wait for it with --wait, or take other files"
+            }
+            _ => "wait for it with --wait, mail the holder, or take other files",
+        };
+        let survey = survey.or_refuse(hint)?;
         let terms = Terms { reason: &request.reason, ttl_ms, token: self.next_token() };
         let granted = self.grant(survey, &terms);
         let (granted, leftovers) = (self.view().holds(granted.holds), granted.leftovers);
@@ -90,17 +96,20 @@ impl Tx<'_> {
     pub fn release(&mut self, request: &ReleaseRequest) -> Result<ReleaseResponse> {
         check_count("hold_ids", request.hold_ids.len(), MAX_PATTERNS)?;
         let patterns = self.work.parse_files(request.files.as_ref())?;
-        let (agent, view) = (self.caller, self.view());
+        let (agent, (view, work)) = (self.caller, self.look());
         let own = |id: &HoldId| view.is_own_hold(agent, *id);
         let mut ids: BTreeSet<_> = request.hold_ids.iter().copied().filter(own).collect();
         if !patterns.is_empty() {
             // People do not remember whether they reserved a name as a glob or as an exact path.
             let spellings: BTreeSet<_> = patterns.iter().map(|pattern| pattern.text()).collect();
             let patterns: BTreeSet<_> = patterns.iter().collect();
-            ids.extend(view.holds_of_agent(agent).filter(|id| {
-                let hold = &view.project.holds[*id];
-                patterns.contains(&hold.pattern) || spellings.contains(hold.text())
-            }));
+            for id in view.holds_of_agent(agent) {
+                work.spend(4 * LOOKUP)?;
+                let hold = &view.project.holds[id];
+                if patterns.contains(&hold.pattern) || spellings.contains(hold.text()) {
+                    ids.insert(id);
+                }
+            }
         } else if request.hold_ids.is_empty() {
             ids.extend(view.project.holds.of(Owner::Agent(agent)));
         }

@@ -35,20 +35,14 @@ impl Waiter {
 }
 
 impl Tx<'_> {
-    /// Queues a request whose survey is not clear. A `wait_ms` of zero sets no deadline.
+    /// Queues a request that has passed `check_wait`. A `wait_ms` of zero sets no deadline.
     pub fn enqueue(
         &mut self,
         (want, survey): (Want, &Survey),
         reason: &str,
         ttl_ms: u64,
         wait_ms: u64,
-    ) -> Result<WaiterId> {
-        if self.project.queue.is_full() {
-            return Err(overloaded(format!("{MAX_WAITERS} requests are already waiting")));
-        }
-        let (view, work) = self.look();
-        view.check_deadlock(work, want, survey)?;
-
+    ) -> WaiterId {
         let id = self.project.next_reservation_id();
         let (paths, globs): (Vec<_>, Vec<_>) = want.patterns.iter().partition(|p| p.is_literal());
         let waiter = v1::Waiter {
@@ -73,7 +67,7 @@ impl Tx<'_> {
         };
         let patterns = globs.into_iter().chain(paths).cloned().collect();
         self.project.queue.insert(Waiter { record, patterns });
-        Ok(id)
+        id
     }
 
     /// Looks, in order, at each waiter whose blocker has changed. What one budget does not reach
@@ -81,7 +75,7 @@ impl Tx<'_> {
     pub fn serve_queue(&mut self) {
         (self.caller, self.work) = (0, Work::new());
         while let Some(id) = self.project.queue.next_due() {
-            let had_whole_budget = self.work.is_untouched();
+            let had_whole_budget = self.work.spent() == 0;
             match self.survey_waiter(id) {
                 Ok(survey) if survey.is_clear() => self.grant_waiter(id, survey),
                 Ok(survey) => {
@@ -169,6 +163,14 @@ impl Tx<'_> {
 }
 
 impl View<'_> {
+    /// Refuses a request that cannot join the queue.
+    pub fn check_wait(self, work: &mut Work, want: Want, survey: &Survey) -> Result<()> {
+        if self.project.queue.is_full() {
+            return Err(overloaded(format!("{MAX_WAITERS} requests are already waiting")));
+        }
+        self.check_deadlock(work, want, survey)
+    }
+
     pub fn wait_outcome(
         self,
         agent: AgentId,

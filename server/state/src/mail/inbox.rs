@@ -16,6 +16,7 @@ use crate::{
     page::{self, Page},
     project::{Tx, View, not_now},
     storage::{Key, Tag},
+    work::RECORD,
 };
 
 /// The parts of an inbox, in the order in which they are listed. The numbers are stored.
@@ -48,6 +49,8 @@ impl Tx<'_> {
 
     pub fn read_message(&mut self, request: &ReadMessageRequest) -> Result<ReadMessageResponse> {
         let header = self.view().header(request.id)?;
+        // Less than sending it took, so that whatever was sent can be read.
+        self.work.spend(header.to.len() as u64 * RECORD / 2)?;
         if header.to.contains(&self.caller_name()) {
             self.mark(&header, false);
         }
@@ -74,7 +77,9 @@ impl Tx<'_> {
             receipt.read_at_ms = now;
             let shelf = Shelf::of_unread(header);
             self.db.delete(self.view().shelf_key(agent, shelf).number(header.id));
-            *shelf.count(self.project.agents.edit(agent)) -= 1;
+            // An unreadable receipt looks unread, and has to end in a fault rather than a panic.
+            let count = shelf.count(self.project.agents.edit(agent));
+            *count = count.saturating_sub(1);
             self.shelve(agent, Shelf::Read, header.id);
         }
         if ack && receipt.acked_at_ms == 0 {
