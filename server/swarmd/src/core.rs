@@ -1,6 +1,7 @@
 //! What the parts of a running node share, and their way to the log.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use bytes::Bytes;
 use prost::Message;
@@ -35,6 +36,9 @@ pub struct Core {
     pub outputs: Outputs,
     /// Set while the latest attempt to confirm a leader has failed.
     pub cut_off: watch::Sender<bool>,
+    /// Set once this node's vote is final. Until then the change of voters may be half made, and
+    /// the cluster cannot yet afford to lose a node, so this one still calls itself a learner.
+    pub seated: AtomicBool,
     pub topology: watch::Sender<Topology>,
     /// Cancelled when the node stops taking calls.
     pub closing: CancellationToken,

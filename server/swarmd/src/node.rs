@@ -180,6 +180,7 @@ async fn open(
         presences: Default::default(),
         outputs: Default::default(),
         cut_off: watch::Sender::default(),
+        seated: Default::default(),
         topology: watch::Sender::default(),
         closing: CancellationToken::new(),
         calls: TaskTracker::new(),

@@ -182,3 +182,33 @@ impl Disk for StateSpace {
 fn fault(error: swarm_store::Error) -> Fault {
     Fault(error.to_string())
 }
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+    use swarm_store::MemoryStorage;
+
+    use super::*;
+
+    fn loaded() -> Replica {
+        let replica = Replica::new(Arc::new(MemoryStorage::new()));
+        replica.replace(|| Ok(())).unwrap();
+        replica
+    }
+
+    #[test]
+    fn a_snapshot_sends_listeners_back_to_where_they_were() {
+        let replica = loaded();
+        let subscription = replica.feed.follow("p", 7, Default::default());
+        replica.replace(|| Ok(())).unwrap();
+        let delivery = subscription.next().now_or_never().unwrap();
+        assert_eq!((delivery.cursor, delivery.detached), (7, true));
+    }
+
+    #[test]
+    fn a_command_of_a_later_release_stops_the_node() {
+        let unknown_field = Bytes::from_static(&[15 << 3, 1]);
+        let fault = loaded().apply(9, Default::default(), &[unknown_field]).unwrap_err();
+        assert_eq!(fault.to_string(), "log entry 9 needs a newer swarmd");
+    }
+}

@@ -1,6 +1,7 @@
 //! What the node serves over gRPC.
 
 mod calls;
+mod codec;
 mod router;
 mod session;
 mod sever;

@@ -11,13 +11,13 @@ use swarm_link::{Listener, Peer};
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 use tonic::body::Body;
-use tonic::server::Grpc;
+use tonic::server::{Grpc, NamedService};
 use tonic::service::Routes;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
-use tonic_prost::ProstCodec;
 use tower::{ServiceExt, service_fn};
 
+use super::codec::Codec;
 use super::session::Session;
 use super::sever::Severable;
 use super::{unary, unknown_call};
@@ -116,7 +116,7 @@ impl Router {
                         .await?)
                 }
             },
-            (<swarm_raft::RaftService as tonic::server::NamedService>::NAME, _) => {
+            (swarm_raft::RaftService::NAME, _) => {
                 core.admit_node(&peer)?;
                 self.raft.clone().oneshot(request).await
             }
@@ -146,8 +146,8 @@ async fn session(core: &Arc<Core>, caller: Caller, request: Request) -> Response
         let session = Session::new(core.clone(), caller.clone(), request.into_inner());
         std::future::ready(Ok(tonic::Response::new(session)))
     });
-    let mut grpc = Grpc::new(ProstCodec::default()).max_decoding_message_size(MAX_FRAME_BYTES);
-    grpc.streaming(handler, request).await
+    let grpc = Grpc::new(Codec::streaming("Session"));
+    grpc.max_decoding_message_size(MAX_FRAME_BYTES).streaming(handler, request).await
 }
 
 async fn watch(core: &Arc<Core>, caller: Caller, request: Request) -> Response {
@@ -162,5 +162,5 @@ async fn watch(core: &Arc<Core>, caller: Caller, request: Request) -> Response {
             ))
         }
     });
-    Grpc::new(ProstCodec::default()).server_streaming(handler, request).await
+    Grpc::new(Codec::streaming("Watch")).server_streaming(handler, request).await
 }

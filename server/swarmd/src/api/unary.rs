@@ -1,4 +1,4 @@
-//! Every unary method, through one codec and one handler.
+//! Every unary method, through one handler.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,12 +14,12 @@ use tokio::time::timeout;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 use tonic::Status;
 use tonic::body::Body;
-use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 use tonic::metadata::MetadataMap;
 use tonic::server::Grpc;
 use tower::service_fn;
 
 use super::calls;
+use super::codec::Codec;
 use crate::auth::Caller;
 use crate::cluster;
 use crate::core::{Core, stopping};
@@ -39,7 +39,7 @@ pub async fn serve(
 ) -> Served {
     let _busy = begin(core)?;
     let handler = service_fn(|request| async { reply(call(core, caller, request).await) });
-    let mut grpc = Grpc::new(MethodCodec(method)).max_decoding_message_size(MAX_FRAME_BYTES);
+    let mut grpc = Grpc::new(Codec::unary(method)).max_decoding_message_size(MAX_FRAME_BYTES);
     Ok(grpc.unary(handler, request).await)
 }
 
@@ -51,7 +51,7 @@ pub async fn serve_anyone(
 ) -> Served {
     let _busy = begin(core)?;
     let handler = service_fn(|request| async { reply(anonymous(core, request).await) });
-    let mut grpc = Grpc::new(MethodCodec(method)).max_decoding_message_size(MAX_ANONYMOUS_BYTES);
+    let mut grpc = Grpc::new(Codec::unary(method)).max_decoding_message_size(MAX_ANONYMOUS_BYTES);
     let response = timeout(ANONYMOUS_TIMEOUT, grpc.unary(handler, request)).await;
     response.map_err(|_| Error::new(ErrorCode::OutcomeUnknown, "the call took too long"))
 }
@@ -112,48 +112,5 @@ fn reply(response: Result<Response>) -> Reply {
         Some(response::Result::Error(error)) => Err(error.into()),
         Some(result) => Ok(tonic::Response::new(result)),
         None => Err(Error::new(ErrorCode::Internal, "the call has no answer").into()),
-    }
-}
-
-/// Reads one method's request message and writes any response message.
-#[derive(Clone, Copy)]
-struct MethodCodec(&'static Method);
-
-impl Codec for MethodCodec {
-    type Encode = response::Result;
-    type Decode = Request;
-    type Encoder = Self;
-    type Decoder = Self;
-
-    fn encoder(&mut self) -> Self {
-        *self
-    }
-
-    fn decoder(&mut self) -> Self {
-        *self
-    }
-}
-
-impl Encoder for MethodCodec {
-    type Item = response::Result;
-    type Error = Status;
-
-    fn encode(
-        &mut self,
-        item: response::Result,
-        buf: &mut EncodeBuf<'_>,
-    ) -> std::result::Result<(), Status> {
-        item.encode_inner(buf).map_err(|error| Status::internal(error.to_string()))
-    }
-}
-
-impl Decoder for MethodCodec {
-    type Item = Request;
-    type Error = Status;
-
-    fn decode(&mut self, buf: &mut DecodeBuf<'_>) -> std::result::Result<Option<Request>, Status> {
-        let decoded = Request::decode_for(self.0.name, buf).ok_or_else(calls::unknown_call)?;
-        let malformed = |error| Error::new(ErrorCode::InvalidArgument, format!("{error}")).into();
-        decoded.map(Some).map_err(malformed)
     }
 }

@@ -1,5 +1,6 @@
 //! Listing, seating and removing nodes.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures::future::join_all;
@@ -35,8 +36,8 @@ impl Core {
         let role = match status.role {
             Role::Leader if !*self.cut_off.borrow() => NodeRole::Leader,
             Role::Leader | Role::Candidate => NodeRole::Candidate,
-            Role::Follower => NodeRole::Follower,
-            Role::Learner => NodeRole::Learner,
+            Role::Follower if self.seated.load(Relaxed) => NodeRole::Follower,
+            Role::Follower | Role::Learner => NodeRole::Learner,
             Role::Stopped => NodeRole::Unreachable,
         };
         let node = Node {
@@ -143,19 +144,23 @@ fn refusal(error: AdminError) -> Error {
 pub async fn take_seat(core: &Core) {
     let is_seated =
         || core.member(core.id).is_some_and(|me| me.voter && me.address == core.address);
-    while !is_seated() {
+    'asking: while !is_seated() {
         let mut addresses = core.addresses();
         if core.raft.leader().borrow().as_ref().is_some_and(|leader| leader.id == core.id) {
             addresses = vec![core.address.clone()];
         }
         for through in addresses {
             match ask_for_seat(core, &through).await {
-                Ok(()) => return tracing::info!(node = core.id, "this node is now a voter"),
+                Ok(()) => {
+                    tracing::info!(node = core.id, "this node is now a voter");
+                    break 'asking;
+                }
                 Err(error) => tracing::warn!(node = core.id, through, %error, "not a voter yet"),
             }
         }
         sleep(ASK_INTERVAL).await;
     }
+    core.seated.store(true, Relaxed);
 }
 
 async fn ask_for_seat(core: &Core, through: &str) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Malformed and oversize input is refused, and leaves the node and its log as they were.
+//! Malformed and oversize input is refused, and the node goes on serving.
 
 use prost::Message;
 use swarm_api::limits::{MAX_FRAME_BYTES, MAX_REQUEST_BYTES};
@@ -55,7 +55,7 @@ async fn garbage_is_refused() {
 }
 
 #[tokio::test]
-async fn oversize_requests_never_reach_the_log() {
+async fn oversize_requests_are_refused() {
     let cluster = Cluster::start(1).await;
     let client = cluster.admin_at(1);
     let large = reserve_of(MAX_REQUEST_BYTES);
@@ -71,4 +71,19 @@ async fn oversize_requests_never_reach_the_log() {
     session.start([call(3, reserve_of(MAX_FRAME_BYTES))]);
     assert_eq!(end_of(&mut session.responses).await, ErrorCode::LimitExceeded);
     client.call(reserve("ann", "a")).await.unwrap();
+}
+
+/// Empty messages in field 3, which is `subtasks` in a request to create an epic.
+#[derive(Clone, Message)]
+struct Swelling {
+    #[prost(message, repeated, tag = "3")]
+    parts: Vec<()>,
+}
+
+#[tokio::test]
+async fn a_request_that_would_swell_in_memory_is_not_decoded() {
+    let cluster = Cluster::start(1).await;
+    let (client, request) = (cluster.admin_at(1), Swelling { parts: vec![(); 200_001] });
+    let refusal = client.send::<()>(&path("CreateEpic"), None, request).await.unwrap_err();
+    assert_eq!(refusal.message, "the request has more than 200000 parts");
 }

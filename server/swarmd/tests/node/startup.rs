@@ -88,3 +88,13 @@ async fn newer_or_lost_data_is_refused() {
         assert!(refusal(founding()).await.contains("To replace this node"));
     }
 }
+
+#[tokio::test]
+async fn a_failed_disk_stops_the_node() {
+    let (dir, disk) = (tempfile::tempdir().unwrap(), Arc::new(MemoryStorage::new()));
+    let config = Config { storage: Some(disk.clone()), ..config(dir.path(), Some(Origin::Init)) };
+    let node = Node::start(config).await.unwrap();
+    disk.crash(0);
+    let error = soon(node.run(std::future::pending())).await.unwrap_err();
+    assert!(error.to_string().contains("To replace this node"), "{error}");
+}

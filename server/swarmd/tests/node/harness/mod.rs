@@ -8,7 +8,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sha2::{Digest, Sha256};
-use swarm_api::v1::{Admission, CreateInviteRequest, EnrollRequest, InviteCode, Role};
+use swarm_api::v1::{
+    Admission, CreateInviteRequest, EnrollRequest, GetClusterRequest, InviteCode, NodeRole, Role,
+};
 use swarm_link::{Address, Identity, PendingClient, SystemClock, TcpNetwork, connect_pinned};
 use swarmd::{Config, Node, Origin, Tuning};
 use tempfile::TempDir;
@@ -67,18 +69,20 @@ impl Cluster {
         self.dir.path().join(id.to_string())
     }
 
-    /// Adds a node, which should get the id `id`, and waits until all know it as a voter.
+    /// Adds a node, which should get the id `id`, and waits until it says that it votes.
     pub async fn grow(&mut self, id: u64) {
         let invite = self.invite(Admission { node: true, ..Default::default() }).await;
         let config = config(self.data(id), Some(Origin::Join(invite)));
         let node = Node::start(Config { tuning: self.tuning, ..config }).await.unwrap();
         assert_eq!(node.id(), id);
         self.nodes.insert(id, node);
-        for node in self.nodes.values() {
-            let mut status = node.status();
-            let seated = status.wait_for(|s| s.members.iter().any(|m| m.id == id && m.voter));
-            soon(seated).await.unwrap();
-        }
+        let client = self.admin_at(id);
+        until(async || {
+            let nodes = client.insist(GetClusterRequest {}).await.unwrap().nodes;
+            let votes = [NodeRole::Follower, NodeRole::Leader];
+            nodes.iter().any(|node| node.id == id && votes.contains(&node.role()))
+        })
+        .await;
     }
 
     pub async fn restart(&mut self, id: u64) {
