@@ -8,7 +8,7 @@ use swarm_api::v1::{
 };
 use swarm_checkout::{BranchName, CONFIG_PATH, CommitId, Config, RefName, Scope};
 
-use crate::checks::Checks;
+use crate::checks::{Checks, MAX_QUOTED_OUTPUT_BYTES};
 use crate::desk::pattern;
 use crate::error::some_of;
 use crate::project::Target;
@@ -44,8 +44,8 @@ pub struct Finished {
     pub epic: Cell,
     /// The branches that have its work, its own target first.
     pub deliveries: Vec<Delivery>,
-    /// How the project's `finish` command went, if there is one. The epic is closed either way.
-    pub finish: Option<Result<()>>,
+    /// What the project's `finish` command printed, if there is one. Its failure undoes nothing.
+    pub finish: Option<Result<String>>,
 }
 
 /// A branch on which an epic's cells landed.
@@ -194,10 +194,11 @@ impl Project {
         let closed = self.client.call(request).await?.epic.unwrap_or_default();
         self.tidy(&cells).await;
         let variables = [("SWARM_TARGET", target), ("SWARM_COMMIT", commit)];
-        let finish = match &config.finish {
-            Some(script) => Some(checks.run("finish", script, &folder, &variables).await),
-            None => None,
-        };
+        let (start, mut finish) = (output.end(), None);
+        if let Some(script) = &config.finish {
+            let ran = checks.run("finish", script, &folder, &variables).await;
+            finish = Some(ran.map(|()| output.tail(start, MAX_QUOTED_OUTPUT_BYTES)));
+        }
         Ok(Finished { epic: closed, deliveries, finish })
     }
 

@@ -90,6 +90,12 @@ impl Follower {
         self.cells.values()
     }
 
+    /// The cell that an event is about.
+    pub fn cell_of(&self, event: &Event) -> Option<&Cell> {
+        let Some(Kind::Cell(event)) = &event.kind else { return None };
+        self.cells.get(&event.cell)
+    }
+
     /// The next news. Cancel-safe.
     pub async fn next(&mut self) -> Result<Update> {
         loop {

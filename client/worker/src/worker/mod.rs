@@ -44,8 +44,8 @@ pub struct WorkerOptions {
     pub checkpoint_every: Duration,
     /// How long a runner may take over one job.
     pub runner_timeout: Duration,
-    /// Variables that the `swarm` commands of its runners need to reach the same cluster.
-    pub environment: Vec<(&'static str, String)>,
+    /// The cluster's id, so that its runners' `swarm` commands reach the same one.
+    pub cluster: Option<String>,
 }
 
 impl Default for WorkerOptions {
@@ -59,7 +59,7 @@ impl Default for WorkerOptions {
             presence_timeout: Duration::from_millis(DEFAULT_PRESENCE_TIMEOUT_MS),
             checkpoint_every: Duration::from_secs(60),
             runner_timeout: Duration::from_secs(4 * 60 * 60),
-            environment: Vec::new(),
+            cluster: None,
         }
     }
 }

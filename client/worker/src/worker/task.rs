@@ -123,6 +123,7 @@ impl Shop {
         ];
         let attempt = cell.attempt.to_string();
         let texts = [
+            ("SWARM_CLUSTER", self.options.cluster.as_deref().unwrap_or_default()),
             ("SWARM_PROJECT", &*self.project.client.scope().project),
             ("SWARM_AGENT", self.project.agent()),
             ("SWARM_JOB", if kind == JobKind::Review { "review" } else { "work" }),
@@ -131,8 +132,7 @@ impl Shop {
             ("SWARM_COMMIT", commit),
             ("SWARM_MODEL", &cell.spec().model),
         ];
-        let given = self.options.environment.iter().map(|(name, value)| (*name, value.as_str()));
-        let texts = given.chain(texts).chain(cell_variables(cell));
+        let texts = texts.into_iter().chain(cell_variables(cell));
         let mut environment: Vec<_> = texts.map(|(name, value)| (name, value.into())).collect();
         environment.extend(files.map(|(name, path)| (name, path.into_os_string())));
         environment.extend(path_with_swarm().map(|path| ("PATH", path)));
