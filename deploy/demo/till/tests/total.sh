@@ -1,0 +1,2 @@
+expect 0 total
+expect 1000 total 250 750
