@@ -37,7 +37,7 @@ pub async fn offer_admin_invite(core: &Core, folder: &Folder) -> Result<(), Erro
     let root_sha256 = core.link.identity().root_sha256().as_bytes().to_vec();
     let code = InviteCode { addresses: vec![core.address.clone()], root_sha256, secret };
     folder.write(ADMIN_INVITE, &code.to_string())?;
-    tracing::info!(file = %path.display(), "become the first admin with `swarm join` and this invite");
+    tracing::info!(file = %path.display(), "the first admin joins with this invite");
     Ok(())
 }
 

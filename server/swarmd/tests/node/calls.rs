@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use swarm_api::Operation;
 use swarm_api::limits::MAX_IDEMPOTENCY_KEY_BYTES;
 use swarm_api::v1::*;
 
@@ -83,11 +84,10 @@ async fn a_wait_ends_by_push_on_another_node_unless_it_is_cancelled() {
     session.send(SessionRequest { cancels: vec![2], ..Default::default() });
     assert_eq!(session.call(4, list_reservations()).await.unwrap().waiters.len(), 1);
     leader.insist(release("ann")).await.unwrap();
-    let granted: AwaitReservationResponse =
-        <AwaitReservationRequest as swarm_api::Operation>::response(session.response(3).await)
-            .unwrap();
-    assert_eq!(granted.granted[0].agent, "bob");
-    assert_eq!(session.call(5, list_reservations()).await.unwrap().holds, granted.granted);
+    let granted = AwaitReservationRequest::response(session.response(3).await).unwrap().granted;
+    // The cancelled call's answer would come before this one.
+    let holds = session.call(5, list_reservations()).await.unwrap().holds;
+    assert_eq!((&*holds[0].agent, holds[0].token), ("bob", granted[0].token));
 }
 
 #[tokio::test]
