@@ -28,11 +28,14 @@
 
 mod backoff;
 mod client;
+mod close;
 mod disk;
 mod driver;
 mod enroll;
 mod fault;
+mod history;
 mod home;
+mod inbox;
 mod options;
 mod pages;
 mod presence;
@@ -44,6 +47,7 @@ mod watch;
 pub use client::Client;
 pub use enroll::{enroll, enroll_with};
 pub use home::{Home, Profile};
+pub use inbox::Inbox;
 pub use options::{DEFAULT_DEADLINE, Options};
 pub use presence::Presence;
 pub use seat::Seat;

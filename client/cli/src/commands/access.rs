@@ -1,0 +1,180 @@
+//! `swarm invite` and `join`, and the principals that they make.
+
+use std::time::Duration;
+
+use serde_json::json;
+use swarm_api::limits::DEFAULT_INVITE_TTL_MS;
+use swarm_api::v1::{Admission, InviteCode, ListPrincipalsRequest, RevokePrincipalRequest, Role};
+use swarm_local::is_loopback;
+
+use crate::context::Context;
+use crate::failure::Result;
+use crate::input::{choice, read_text};
+use crate::output::{BOLD, CYAN, Line, Output, RED, Table, count, word};
+use crate::time::{millis, parse_duration, relative, span};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+An invite is a secret. It alone goes to stdout, inside the command that uses it.
+
+Examples:
+  swarm invite
+  swarm invite --uses 10 --ttl 1h --projects github.com/acme/shop
+  swarm invite --role admin --name ann")]
+pub struct Invite {
+    /// What it may do: read; also act through agents; or also change the cluster
+    #[arg(long, default_value = "member")]
+    #[arg(value_parser = choice(&[Role::Viewer, Role::Member, Role::Admin]))]
+    role: Role,
+    /// The only projects it may use, separated by commas [default: all]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    projects: Vec<String>,
+    /// How many may join with it
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    uses: u32,
+    /// How long it is good for, up to 7d [default: 24h]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    ttl: Option<Duration>,
+    /// The only name it admits. For an existing principal, it adds another machine's key
+    #[arg(long)]
+    name: Option<String>,
+    /// Invite a node, as `swarm cluster add --remote` does
+    #[arg(long, conflicts_with_all = ["role", "projects", "name"])]
+    node: bool,
+}
+
+impl Invite {
+    pub async fn run(self, context: &Context) -> Result {
+        if self.node {
+            return invite_node(context, "HOST:7700", self.uses, self.ttl).await;
+        }
+        let admission = Admission {
+            node: false,
+            role: self.role.into(),
+            projects: self.projects,
+            principal: self.name.unwrap_or_default(),
+        };
+        let admits = count(self.uses, &word(self.role));
+        let invite = issue(context, admission, self.uses, self.ttl, &admits).await?;
+        show(&context.out, &invite, &format!("swarm join {invite}"));
+        Ok(())
+    }
+}
+
+/// Prints the command that starts a node at `address` on another machine.
+pub async fn invite_node(
+    context: &Context,
+    address: &str,
+    uses: u32,
+    ttl: Option<Duration>,
+) -> Result {
+    let admission = Admission { node: true, ..Admission::default() };
+    let invite = issue(context, admission, uses, ttl, &count(uses, "node")).await?;
+    let port = address.rsplit(':').next().unwrap_or_default();
+    let (listen, quote) = if address.starts_with('[') { ("[::]", "'") } else { ("0.0.0.0", "") };
+    let place = match address {
+        _ if is_loopback(address) => format!("--listen {quote}{address}{quote}"),
+        _ => format!("--listen {quote}{listen}:{port}{quote} --advertise {quote}{address}{quote}"),
+    };
+    show(&context.out, &invite, &format!("swarmd --data swarm-node {place} --join {invite}"));
+    if address.starts_with("HOST:") {
+        context.out.remark("For HOST, put the name or address at which others reach that machine.");
+    }
+    Ok(())
+}
+
+async fn issue(
+    context: &Context,
+    admission: Admission,
+    uses: u32,
+    ttl: Option<Duration>,
+    admits: &str,
+) -> Result<InviteCode> {
+    let ttl = ttl.unwrap_or(Duration::from_millis(DEFAULT_INVITE_TTL_MS));
+    let invite = context.cluster_client().await?.invite(admission, uses, ttl).await?;
+    if invite.addresses.iter().all(|address| is_loopback(address)) {
+        context.out.warn(
+            "this cluster is only on loopback, so other machines cannot reach it; \
+             run `swarm up --advertise HOST` and invite again",
+        );
+    }
+    let life = span(millis(Some(ttl)));
+    context.out.remark(format!("Run this on the other machine. It admits {admits} within {life}."));
+    Ok(invite)
+}
+
+fn show(out: &Output, invite: &InviteCode, command: &str) {
+    out.line(command);
+    out.json(&json!({
+        "invite": invite.to_string(),
+        "command": command,
+        "addresses": invite.addresses,
+    }));
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+The key is made on this machine and stays here. The cluster becomes this home's default.
+
+Examples:
+  swarm join swarm1_Cg4x...
+  swarm join - --name build-7 < invite.txt")]
+pub struct Join {
+    /// What `swarm invite` printed, or `-` to read it from stdin
+    invite: String,
+    /// Your name in the cluster [default: your login name, or login@host if that is taken]
+    #[arg(long)]
+    name: Option<String>,
+}
+
+impl Join {
+    pub async fn run(self, context: &Context) -> Result {
+        let (out, home) = (&context.out, &context.home);
+        let text =
+            if self.invite == "-" { read_text("invite", "-".as_ref())? } else { self.invite };
+        let invite = text.trim().trim_start_matches("swarm join").parse()?;
+        let profile =
+            swarm_local::join(home, &invite, self.name.as_deref(), context.options()).await?;
+        let (id, principal) = (&profile.cluster_id, &profile.principal);
+        // A default that cannot be read is about to be replaced anyway.
+        let former = home.default_profile().ok().flatten().filter(|it| it.cluster_id != *id);
+        home.set_default(id)?;
+        out.done(Line::from("Joined cluster ").with(BOLD, id).and(" as ").with(BOLD, principal));
+        if let Some(former) = former {
+            let back = format!("`swarm cluster use {}` goes back", former.cluster_id);
+            out.line(format!("It is now the default here; {back}."));
+        }
+        out.line("Next, in a clone of the repository:");
+        out.line(Line::styled(CYAN, "  swarm worker      ").and("  take work"));
+        out.line(Line::styled(CYAN, "  swarm reservations").and("  see who holds which files"));
+        let addresses: Vec<_> = profile.addresses.iter().map(ToString::to_string).collect();
+        out.json(&json!({ "cluster_id": id, "principal": principal, "addresses": addresses }));
+        Ok(())
+    }
+}
+
+pub async fn list_principals(context: &Context) -> Result {
+    let response = context.cluster_client().await?.call(ListPrincipalsRequest {}).await?;
+    let mut table = Table::new(["PRINCIPAL", "ROLE", "KEYS", "JOINED", "PROJECTS"]);
+    for it in &response.principals {
+        table.row([
+            Line::styled(BOLD, &it.name),
+            if it.revoked { Line::styled(RED, "revoked") } else { word(it.role()).into() },
+            it.keys.len().to_string().into(),
+            relative(it.created_at_ms).into(),
+            if it.projects.is_empty() { "all".into() } else { it.projects.join(", ").into() },
+        ]);
+    }
+    context.out.table(table);
+    context.out.message(&response);
+    Ok(())
+}
+
+pub async fn revoke_principal(context: &Context, name: String) -> Result {
+    let request = RevokePrincipalRequest { name: name.clone() };
+    let response = context.cluster_client().await?.call(request).await?;
+    context.out.done(Line::from("Revoked ").with(BOLD, name));
+    context.out.message(&response);
+    Ok(())
+}

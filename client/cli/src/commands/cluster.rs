@@ -1,0 +1,273 @@
+//! `swarm up`, `down` and `cluster`.
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::value_parser;
+use serde_json::{Value, json};
+use swarm_api::json::to_json;
+use swarm_api::v1::{
+    ErrorCode, GetClusterRequest, GetClusterResponse, NodeRole, RemoveNodeRequest,
+    UpdateSettingsRequest,
+};
+use swarm_local::{Choice, Placement, Progress, parse_host};
+use swarm_sdk::Client;
+
+use super::access;
+use crate::context::Context;
+use crate::failure::Result;
+use crate::output::{BOLD, GREEN, Line, RED, Table, YELLOW, count, word};
+
+/// The port that `swarmd` takes by default.
+const DEFAULT_PORT: u16 = 7700;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+It can be repeated: it restarts stopped nodes and adds missing ones, and never removes a node or
+any data. Nodes run in the background, with their data and logs under SWARM_HOME.
+
+Examples:
+  swarm up
+  swarm up --nodes 3
+  swarm up --advertise build.example.com --port 7700    Let other machines in")]
+pub struct Up {
+    /// Grow the cluster to this many nodes. Three survive losing one, and five losing two
+    #[arg(long, value_name = "N")]
+    #[arg(value_parser = PossibleValuesParser::new(["1", "3", "5"]).try_map(|n| n.parse::<usize>()))]
+    nodes: Option<usize>,
+    /// The name or address at which others reach this machine [default: loopback only]
+    #[arg(long, value_name = "HOST")]
+    advertise: Option<String>,
+    /// The first node's port; the others count up from it [default: any free ones]
+    #[arg(long, value_parser = value_parser!(u16).range(1..))]
+    port: Option<u16>,
+}
+
+impl Up {
+    pub async fn run(self, context: &Context) -> Result {
+        let out = context.out.clone();
+        let local = context.local().reporting(move |progress| {
+            if let Progress::Started(node) = progress {
+                out.remark(format!("Started node {} at {}", node.id, node.address));
+            }
+        });
+        let placement = Placement { host: self.advertise, port: self.port };
+        let profile = local.up(self.nodes.unwrap_or(1), &placement).await?;
+        let client = Client::connect(&profile, context.options()).await?;
+        let cluster = client.call(GetClusterRequest {}).await?;
+        client.flush().await;
+        show_status(context, &cluster)?;
+        if self.nodes.is_some_and(|wanted| wanted < cluster.nodes.len()) {
+            context.out.warn("`up` never shrinks a cluster; `swarm cluster remove ID` does");
+        }
+        if context.home.default_profile()?.is_some_and(|it| it.cluster_id != profile.cluster_id) {
+            context.out.warn("another cluster is the default; `swarm cluster use local` switches");
+        }
+        Ok(())
+    }
+}
+
+pub async fn down(context: &Context) -> Result {
+    let stopped = context.local().down().await?;
+    match stopped.len() {
+        0 => context.out.line("No local node is running."),
+        nodes => {
+            let nodes = count(nodes, "node");
+            context.out.done(format!("Stopped {nodes}. The data is kept for `swarm up`."));
+        }
+    }
+    context.out.json(&json!({ "stopped": stopped }));
+    Ok(())
+}
+
+#[derive(clap::Subcommand)]
+pub enum Cluster {
+    /// Show the nodes and their roles; works without a quorum
+    Status,
+    /// Add a node here, or print the command that adds one elsewhere
+    Add(Add),
+    /// Remove a node for good. A local one is stopped, and its data set aside
+    Remove {
+        /// The node's id, from `swarm cluster status`
+        id: u64,
+    },
+    /// List the people and machines that have joined
+    Principals,
+    /// Shut a principal out, with all its keys
+    Revoke {
+        /// The principal's name
+        name: String,
+    },
+    /// Show or change the cluster's settings
+    Settings {
+        /// How many events each project keeps
+        #[arg(long, value_name = "N")]
+        events_kept: Option<u64>,
+    },
+    /// List the clusters that this machine has joined
+    List,
+    /// Choose the cluster that commands use by default
+    Use {
+        /// A joined cluster's id, or `local`
+        id: String,
+    },
+}
+
+impl Cluster {
+    pub async fn run(self, context: &Context) -> Result {
+        match self {
+            Self::Status => {
+                let client = context.cluster_client().await?;
+                show_status(context, &client.call(GetClusterRequest {}).await?)
+            }
+            Self::Add(command) => command.run(context).await,
+            Self::Remove { id } => remove(context, id).await,
+            Self::Principals => access::list_principals(context).await,
+            Self::Revoke { name } => access::revoke_principal(context, name).await,
+            Self::Settings { events_kept } => settings(context, events_kept).await,
+            Self::List => list(context),
+            Self::Use { id } => {
+                let choice = Choice { named: Some(&id), configured: None };
+                let id = context.local().choose(choice)?.cluster_id;
+                context.home.set_default(&id)?;
+                context.out.done(Line::from("The default cluster is ").with(BOLD, &id));
+                context.out.json(&json!({ "cluster_id": id }));
+                Ok(())
+            }
+        }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  swarm cluster add
+  swarm cluster add --remote --advertise b.example.com")]
+pub struct Add {
+    /// Start nothing here; print the `swarmd` command to run on another machine
+    #[arg(long)]
+    remote: bool,
+    /// The name or address at which others will reach the node [default: as the nodes here]
+    #[arg(long, value_name = "HOST")]
+    advertise: Option<String>,
+    /// Its port [default: any free one; 7700 with --remote]
+    #[arg(long, value_parser = value_parser!(u16).range(1..))]
+    port: Option<u16>,
+}
+
+impl Add {
+    async fn run(self, context: &Context) -> Result {
+        let host = self.advertise.as_deref().map(parse_host).transpose()?;
+        if self.remote {
+            let port = self.port.unwrap_or(DEFAULT_PORT);
+            let address = host.map_or(format!("HOST:{port}"), |it| it.with_port(port).to_string());
+            return access::invite_node(context, &address, 1, None).await;
+        }
+        let placement = Placement { host: self.advertise, port: self.port };
+        let node = context.local().add(&context.profile().await?, &placement).await?;
+        context.out.done(format!("Node {} is a voter at {}", node.id, node.address));
+        context.out.json(&json!({ "id": node.id, "address": node.address }));
+        Ok(())
+    }
+}
+
+async fn remove(context: &Context, id: u64) -> Result {
+    let (local, client) = (context.local(), context.cluster_client().await?);
+    let node = local.find(&client.call(GetClusterRequest {}).await?.cluster_id, id)?;
+    match client.call(RemoveNodeRequest { id }).await {
+        // It enrolled but never became a member, so all that there is to remove is here.
+        Err(error) if error.code() == ErrorCode::NotFound && node.is_some() => {}
+        removed => drop(removed?),
+    }
+    context.out.done(format!("Removed node {id}"));
+    let mut data = None;
+    if let Some(node) = node {
+        let place = local.retire(&node).await?.display().to_string();
+        context.out.line(format!("Its data is set aside in {place}, and may be deleted."));
+        data = Some(place);
+    }
+    context.out.json(&json!({ "id": id, "set_aside": data }));
+    Ok(())
+}
+
+async fn settings(context: &Context, events_kept: Option<u64>) -> Result {
+    let client = context.cluster_client().await?;
+    let settings = match events_kept {
+        Some(_) => client.call(UpdateSettingsRequest { events_kept }).await?.settings,
+        None => client.call(GetClusterRequest {}).await?.settings,
+    };
+    let settings = settings.unwrap_or_default();
+    context.out.line(format!("events-kept  {}", settings.events_kept));
+    context.out.json(&json!({ "settings": to_json(&settings) }));
+    Ok(())
+}
+
+fn list(context: &Context) -> Result {
+    let default = context.home.default_profile()?.map(|profile| profile.cluster_id);
+    let local = context.local().cluster_id()?;
+    let mut table = Table::new(["CLUSTER", "PRINCIPAL", "NOTE", "ADDRESSES"]);
+    let mut clusters = Vec::new();
+    for profile in context.home.profiles()? {
+        let id = &profile.cluster_id;
+        let (is_default, is_local) = (default.as_ref() == Some(id), local.as_ref() == Some(id));
+        let notes = [is_default.then_some("default"), is_local.then_some("local")];
+        let addresses: Vec<_> = profile.addresses.iter().map(ToString::to_string).collect();
+        table.row([
+            Line::styled(BOLD, id),
+            (&profile.principal).into(),
+            notes.into_iter().flatten().collect::<Vec<_>>().join(", ").into(),
+            addresses.join(" ").into(),
+        ]);
+        clusters.push(json!({
+            "cluster_id": id,
+            "principal": profile.principal,
+            "addresses": addresses,
+            "default": is_default,
+            "local": is_local,
+        }));
+    }
+    if clusters.is_empty() {
+        context.out.remark("None. Run `swarm up` or `swarm join INVITE`.");
+    }
+    context.out.table(table);
+    context.out.json(&json!({ "clusters": clusters }));
+    Ok(())
+}
+
+fn show_status(context: &Context, cluster: &GetClusterResponse) -> Result {
+    let (out, local) = (&context.out, context.local());
+    let mut json = to_json(cluster);
+    let mut table = Table::new(["ID", "ROLE", "ADDRESS", "PID", "APPLIED", "VERSION"]);
+    let mut advice = Vec::new();
+    for (index, node) in cluster.nodes.iter().enumerate() {
+        let here = local.find(&cluster.cluster_id, node.id)?;
+        let pid = here.as_ref().and_then(|node| node.pid());
+        json["nodes"][index]["pid"] = Value::from(pid);
+        let style = match node.role() {
+            NodeRole::Leader | NodeRole::Follower => GREEN,
+            NodeRole::Unreachable => RED,
+            _ => YELLOW,
+        };
+        let applied = Some(node.applied_index).filter(|_| node.role() != NodeRole::Unreachable);
+        table.row([
+            Line::styled(BOLD, node.id),
+            Line::styled(style, word(node.role())),
+            (&node.address).into(),
+            pid.map(|pid| pid.to_string()).unwrap_or_default().into(),
+            applied.map(|index| index.to_string()).unwrap_or_default().into(),
+            (&node.version).into(),
+        ]);
+        if here.is_some() && pid.is_none() {
+            advice.push(format!("Node {} is not running; `swarm up` restarts it.", node.id));
+        }
+    }
+    let health = match cluster.leader_id {
+        0 => Line::styled(RED, "no leader").and(", so it takes no calls until most nodes are back"),
+        id => Line::from(format!("led by node {id}")),
+    };
+    let nodes = count(cluster.nodes.len(), "node");
+    let title = Line::from("Cluster ").with(BOLD, &cluster.cluster_id);
+    out.line(title.and(format!(": {nodes}, ")).and(health));
+    out.table(table);
+    advice.iter().for_each(|line| out.remark(line));
+    out.json(&json);
+    Ok(())
+}

@@ -1,0 +1,81 @@
+//! The commands. Each reads its arguments, calls a library and prints the answer.
+
+mod access;
+mod agents;
+mod cell;
+mod checkpoint;
+mod cluster;
+mod events;
+mod finish;
+mod mail;
+mod reserve;
+mod run;
+mod worker;
+
+use crate::context::Context;
+use crate::failure::Result;
+
+/// In the order that `--help` lists them.
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Reserve files, so that no other agent edits them
+    Reserve(reserve::Reserve),
+    /// Give up reserved files
+    Release(reserve::Release),
+    /// Extend your reservations
+    Renew(reserve::Renew),
+    /// Show who holds which files, and who waits
+    Reservations(reserve::Reservations),
+    /// Send and read mail between agents
+    #[command(subcommand)]
+    Mail(mail::Mail),
+    /// Create, inspect and work on tasks
+    #[command(subcommand)]
+    Cell(cell::CellCommand),
+    /// Save and restore a cell's working files
+    #[command(subcommand)]
+    Checkpoint(checkpoint::Command),
+    /// Start an epic from a plan, and follow it until it has landed
+    Run(run::Args),
+    /// Work on, review and land cells until stopped
+    Worker(worker::Args),
+    /// List the project's agents
+    Agents(agents::Agents),
+    /// Show or follow the project's history
+    Events(events::Events),
+    /// Start, restart or grow the cluster on this machine
+    Up(cluster::Up),
+    /// Stop the nodes on this machine, keeping their data
+    Down,
+    /// Print the command with which a person or machine joins this cluster
+    Invite(access::Invite),
+    /// Join a cluster with an invite
+    Join(access::Join),
+    /// Inspect and change the cluster
+    #[command(subcommand)]
+    Cluster(cluster::Cluster),
+}
+
+impl Command {
+    /// Runs it to its end.
+    pub async fn run(self, context: &Context) -> Result {
+        match self {
+            Self::Reserve(command) => command.run(context).await,
+            Self::Release(command) => command.run(context).await,
+            Self::Renew(command) => command.run(context).await,
+            Self::Reservations(command) => command.run(context).await,
+            Self::Mail(command) => command.run(context).await,
+            Self::Cell(command) => command.run(context).await,
+            Self::Checkpoint(command) => checkpoint::run(context, command).await,
+            Self::Run(args) => run::run(context, args).await,
+            Self::Worker(args) => worker::run(context, args).await,
+            Self::Agents(command) => command.run(context).await,
+            Self::Events(command) => command.run(context).await,
+            Self::Up(command) => command.run(context).await,
+            Self::Down => cluster::down(context).await,
+            Self::Invite(command) => command.run(context).await,
+            Self::Join(command) => command.run(context).await,
+            Self::Cluster(command) => command.run(context).await,
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! `swarm worker`.
+
+use std::time::Duration;
+
+use serde_json::json;
+use swarm_worker::{CancellationToken, Notice, NoticeKind, Runners, Worker, WorkerOptions};
+
+use super::finish::open_project;
+use crate::context::{Context, interrupted};
+use crate::failure::Result;
+use crate::output::{BOLD, DIM, GREEN, Line, Output, RED, YELLOW};
+use crate::time::parse_duration;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Run the commands that plans contain (`run`, `verify`, `review`)
+    ///
+    /// Any member of the cluster can then run commands on this machine.
+    #[arg(long)]
+    allow_commands: bool,
+    /// Take only this epic's jobs
+    #[arg(long, value_name = "ID")]
+    epic: Option<String>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+/// What `swarm worker` shares with the workers of `swarm run`.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Worker options")]
+pub struct Flags {
+    /// Also take cells with this label (repeatable)
+    #[arg(long = "label", value_name = "LABEL")]
+    labels: Vec<String>,
+    /// Offer only this runner of $SWARM_HOME/worker.toml (repeatable; the first is the default)
+    #[arg(long = "runner", value_name = "NAME")]
+    runners: Vec<String>,
+    /// How long a silent worker keeps its jobs [default: 15s]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    presence_timeout: Option<Duration>,
+    /// How often changed files are checkpointed [default: 1m]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    checkpoint_every: Option<Duration>,
+    /// How long a runner may take over one job [default: 4h]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    runner_timeout: Option<Duration>,
+}
+
+impl Flags {
+    /// The options of a worker that takes any epic and no plan's commands.
+    pub async fn options(self, context: &Context) -> Result<WorkerOptions> {
+        let defaults = WorkerOptions::default();
+        let runners = Runners::load(&context.home, &self.runners)?;
+        Ok(WorkerOptions {
+            labels: self.labels,
+            runners,
+            cluster: Some(context.profile().await?.cluster_id),
+            presence_timeout: self.presence_timeout.unwrap_or(defaults.presence_timeout),
+            checkpoint_every: self.checkpoint_every.unwrap_or(defaults.checkpoint_every),
+            runner_timeout: self.runner_timeout.unwrap_or(defaults.runner_timeout),
+            ..defaults
+        })
+    }
+}
+
+pub async fn run(context: &Context, args: Args) -> Result {
+    let Args { allow_commands, epic, flags } = args;
+    // A worker on a node of its own making would wait for ever, so it starts none.
+    context.local().choose(context.choice().await?)?;
+    let name = context.agent().map(Into::into);
+    let options = WorkerOptions { name, allow_commands, epic, ..flags.options(context).await? };
+    if !allow_commands && options.runners.names().is_empty() {
+        context.out.warn(format_args!(
+            "with no runner in {} and no --allow-commands, this worker will only land cells",
+            context.home.path().join(swarm_worker::WORKER_CONFIG).display()
+        ));
+    }
+    let project = open_project(context).await?;
+    if let Some(epic) = &options.epic {
+        project.cell(epic).await?;
+    }
+    let out = context.out.clone();
+    let worker = Worker::join(&project, options, move |notice| show(&out, &notice)).await?;
+    Ok(worker.run(on_signal()).await?)
+}
+
+/// A token that is cancelled by Ctrl-C or SIGTERM, which then no longer end the process.
+pub fn on_signal() -> CancellationToken {
+    let (signal, stop) = (interrupted(), CancellationToken::new());
+    let cancelled = stop.clone();
+    tokio::spawn(async move {
+        signal.await;
+        cancelled.cancel();
+    });
+    stop
+}
+
+fn show(out: &Output, notice: &Notice) {
+    out.json(&json!(notice));
+    let (style, mark, verb) = match notice.kind {
+        NoticeKind::Ready => (DIM, "○", "is ready"),
+        NoticeKind::Working => (YELLOW, "◐", "started"),
+        NoticeKind::Checkpointed => (YELLOW, "◐", "saved"),
+        NoticeKind::Submitted => (YELLOW, "◐", "submitted"),
+        NoticeKind::Approved => (GREEN, "✓", "approved"),
+        NoticeKind::Rejected => (RED, "✗", "rejected"),
+        NoticeKind::Landed => (GREEN, "✓", "landed"),
+        NoticeKind::SentBack => (RED, "✗", "could not merge"),
+        NoticeKind::Failed => (RED, "✗", "failed at"),
+        NoticeKind::HandedBack => (DIM, "○", "handed back"),
+        NoticeKind::Lost if notice.cell.is_empty() => (RED, "✗", "was lost"),
+        NoticeKind::Lost => (RED, "✗", "lost"),
+        NoticeKind::Trouble if notice.cell.is_empty() => (RED, "✗", "has trouble"),
+        NoticeKind::Trouble => (RED, "✗", "has trouble with"),
+    };
+    let mut line = Line::styled(style, mark).and(format!(" {} {verb}", notice.agent));
+    if !notice.cell.is_empty() {
+        line = line.and(" ").with(BOLD, &notice.cell);
+    }
+    let (first, rest) = notice.message.split_once('\n').unwrap_or((&notice.message, ""));
+    out.line(if first.is_empty() { line } else { line.and(": ").and(first) });
+    out.text("    ", rest);
+}

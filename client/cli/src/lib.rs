@@ -1,1 +1,0 @@
-//! Coordinates coding agents across machines.

@@ -1,0 +1,101 @@
+//! `swarm`: coordinates coding agents across machines.
+
+mod commands;
+mod context;
+mod failure;
+mod input;
+mod output;
+mod time;
+
+use std::env;
+use std::process::ExitCode;
+
+use clap::Parser;
+use clap::error::ErrorKind;
+use tracing_subscriber::EnvFilter;
+
+use crate::commands::Command;
+use crate::context::{Context, Globals};
+use crate::failure::{Exit, Failure, Result};
+use crate::output::Output;
+
+const AFTER_HELP: &str = "\
+Examples:
+  swarm reserve 'src/auth/**' --reason login    Claim files; starts a node if need be
+  swarm mail send reviewer 'Ready' 'See sw-1'   Write to another agent
+  swarm up --nodes 3                            A cluster that survives losing a node
+  swarm run plan.json --auto --workers 3        Have workers land an epic
+
+Exit codes: 0 done, 1 failed, 2 usage, 3 refused by a conflict, 4 cluster unreachable.
+SWARM_HOME (default ~/.swarm) holds keys and the local cluster.";
+
+/// Lets many coding agents, on many machines, work on one git repository without colliding.
+#[derive(Parser)]
+#[command(name = "swarm", version, after_help = AFTER_HELP, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+fn main() -> ExitCode {
+    let (out, outcome) = match Cli::try_parse() {
+        Ok(cli) => {
+            let out = Output::new(cli.globals.json);
+            (out.clone(), run(cli, out))
+        }
+        Err(error) => {
+            let mut options = env::args_os().take_while(|argument| argument != "--");
+            let out = Output::new(options.any(|argument| argument == "--json"));
+            (out.clone(), show_usage(&error, &out))
+        }
+    };
+    let exit = outcome.err().map(|failure| failure.report(&out));
+    let lost = out.failure().map(|error| {
+        let hint = "any change that the command made still stands";
+        Failure::new(format!("cannot write the output: {error}"), hint).report(&Output::new(false))
+    });
+    exit.or(lost).map_or(ExitCode::SUCCESS, |exit| ExitCode::from(exit as u8))
+}
+
+fn run(cli: Cli, out: Output) -> Result {
+    if let Ok(filter) = EnvFilter::try_from_env("SWARM_LOG") {
+        let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+        log.with_ansi(false).log_internal_errors(false).init();
+    }
+    let context = Context::new(cli.globals, out)?;
+    let runtime = tokio::runtime::Runtime::new()
+        .map_err(|error| Failure::new(format!("cannot start threads: {error}"), "try again"))?;
+    let outcome = runtime.block_on(async {
+        let outcome = cli.command.run(&context).await;
+        context.flush().await;
+        outcome
+    });
+    // A read of stdin or a lookup of a name may never return.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn show_usage(error: &clap::Error, out: &Output) -> Result {
+    let is_help = error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand;
+    if !error.use_stderr() || is_help && !out.is_json() {
+        let _ = error.print();
+        return if is_help { Err(Failure::reported(Exit::Usage)) } else { Ok(()) };
+    }
+    // Clap quotes what was typed, so its text is printed as any user's text is.
+    let text = if is_help { "a subcommand is needed".into() } else { error.render().to_string() };
+    let lines = text.trim_start_matches("error: ").lines().map(str::trim);
+    let cause = lines.filter(|line| !line.is_empty() && !line.starts_with("For more information"));
+    Err(Failure::usage(cause.collect::<Vec<_>>().join("\n"), "add --help for more"))
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_command_line_is_consistent() {
+        super::Cli::command().debug_assert();
+    }
+}

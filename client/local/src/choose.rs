@@ -1,0 +1,90 @@
+//! Which cluster a command talks to, and whether a node is started for it.
+
+use swarm_api::Result;
+use swarm_api::v1::{Error, ErrorCode};
+use swarm_sdk::Profile;
+
+use crate::{Local, Placement, Progress, failed};
+
+/// Stands for the id of the cluster that runs in this home.
+pub const LOCAL: &str = "local";
+
+/// What the caller has been told about the cluster to use.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Choice<'a> {
+    /// From a flag or variable: a cluster's id, or [`LOCAL`].
+    pub named: Option<&'a str>,
+    /// The same from the repository's config, which counts if nothing is named.
+    pub configured: Option<&'a str>,
+}
+
+impl Local {
+    /// The chosen cluster, or else the home's default. Nothing is started.
+    pub fn choose(&self, choice: Choice) -> Result<Profile> {
+        self.lookup(choice)?.ok_or_else(|| {
+            Error::new(ErrorCode::Unavailable, "no cluster is configured")
+                .with_hint("join one with `swarm join INVITE`, or start one here with `swarm up`")
+        })
+    }
+
+    /// Like [`choose`](Self::choose), but starts one node if no cluster is configured, and restarts
+    /// a lone node that died. Nodes that were stopped on purpose stay stopped.
+    pub async fn choose_or_start(&self, choice: Choice<'_>) -> Result<Profile> {
+        if let Some(profile) = self.lookup(choice)?
+            && !self.is_down(&profile)?
+        {
+            return Ok(profile);
+        }
+        let lock = self.lock().await?;
+        // Whoever had the lock before may have done it all.
+        let stopped = self.stop_mark().exists();
+        match self.lookup(choice)? {
+            Some(profile) if !self.is_down(&profile)? => return Ok(profile),
+            Some(_) if stopped || self.nodes()?.len() > 1 => {
+                let state = if stopped { "was stopped by `swarm down`" } else { "is not running" };
+                return Err(Error::new(
+                    ErrorCode::Unavailable,
+                    format!("the local cluster {state}"),
+                )
+                .with_hint("start it with `swarm up`"));
+            }
+            Some(_) => (self.report)(Progress::Reviving),
+            None => (self.report)(Progress::Founding),
+        }
+        let profile = self.raise(&lock, 1, &Placement::default()).await?;
+        if self.home.default_profile()?.is_none() {
+            self.home.set_default(&profile.cluster_id)?;
+        }
+        Ok(profile)
+    }
+
+    /// `None` means the local cluster, which is yet to be made.
+    fn lookup(&self, choice: Choice) -> Result<Option<Profile>> {
+        let local = || self.cluster_id()?.map_or(Ok(None), |id| self.home.profile(&id));
+        match choice.named.or(choice.configured) {
+            None => self.home.default_profile()?.map_or_else(local, |profile| Ok(Some(profile))),
+            Some(LOCAL) => local(),
+            Some(id) => self.home.profile(id)?.map(Some).ok_or_else(|| {
+                let join = "ask one of its admins to run `swarm invite`, and run what that prints";
+                if choice.named.is_some() {
+                    failed(format!("this machine has not joined the cluster {id:?}"))
+                        .with_hint(format!("see `swarm cluster list`, or {join}"))
+                } else {
+                    let cause = "which this machine has not joined";
+                    failed(format!("this repository's config names the cluster {id:?}, {cause}"))
+                        .with_hint(format!("{join}: `swarm join INVITE`"))
+                }
+            }),
+        }
+    }
+
+    /// Whether all of the cluster's nodes are in this home, and none is running.
+    fn is_down(&self, profile: &Profile) -> Result<bool> {
+        let mut nodes = self.nodes()?;
+        nodes.retain(|(_, info)| info.cluster_id == profile.cluster_id);
+        let is_here = |address: String| nodes.iter().any(|(_, info)| info.address == address);
+        Ok(!nodes.is_empty()
+            && nodes.iter().all(|(node, _)| node.pid().is_none())
+            && profile.addresses.iter().map(ToString::to_string).all(is_here))
+    }
+}

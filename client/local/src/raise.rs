@@ -1,0 +1,221 @@
+//! Bringing nodes up. Any step may be interrupted, and is then finished by the next `up`.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::time::Duration;
+
+use swarm_api::Result;
+use swarm_api::v1::{
+    self, Admission, Error, ErrorCode, GetClusterRequest, GetClusterResponse, NodeRole,
+};
+use swarm_link::Address;
+use swarm_sdk::{Client, Options, Profile};
+use tokio::time::{Instant, sleep};
+
+use crate::cluster::Lock;
+use crate::launch::{Launch, Purpose, choose_address, find_swarmd, is_loopback, parse_host};
+use crate::{Local, Node, NodeInfo, POLL_INTERVAL, Progress, failed, io_error, login};
+
+const LOOPBACK: &str = "127.0.0.1";
+
+/// A node uses its invite at once, so a stray one need not be good for long.
+const NODE_INVITE_TTL: Duration = Duration::from_secs(10 * 60);
+
+/// Where nodes are to be reached.
+#[derive(Clone, Debug, Default)]
+pub struct Placement {
+    /// A name or address of this machine. By default, that of the nodes already here, or loopback.
+    pub host: Option<String>,
+    /// By default, a node keeps its port, and a new one takes any that is free.
+    pub port: Option<u16>,
+}
+
+impl Local {
+    /// Founds the local cluster or restarts its stopped nodes, moves them if `placement` says so,
+    /// and adds nodes until the cluster has `size`. Returns once all of these are voters.
+    ///
+    /// Ports count up from the placement's, by the number of each node's folder.
+    pub async fn up(&self, size: usize, placement: &Placement) -> Result<Profile> {
+        placement.host.as_deref().map(parse_host).transpose()?;
+        self.raise(&self.lock().await?, size, placement).await
+    }
+
+    /// Adds one node on this machine to the cluster of `profile`, and returns once it is a voter.
+    pub async fn add(&self, profile: &Profile, placement: &Placement) -> Result<NodeInfo> {
+        let _lock = self.lock().await?;
+        let elsewhere = "use `swarm cluster add --remote`, and run what it prints";
+        match self.cluster_id()? {
+            Some(id) if id != profile.cluster_id => {
+                let cause = format!("the nodes in this home belong to another cluster, {id}");
+                return Err(failed(cause).with_hint(elsewhere));
+            }
+            None if placement.host.is_none()
+                && !profile.addresses.iter().all(|it| is_loopback(&it.to_string())) =>
+            {
+                return Err(failed(
+                    "the other nodes could not reach one on this machine's loopback",
+                )
+                .with_hint("give this machine's name or address with --advertise"));
+            }
+            _ => {}
+        }
+        let (client, node) = (self.connect(profile).await?, self.vacancy()?);
+        self.enlist(&client, &node, self.address_for(placement.host.as_deref(), placement.port)?)
+            .await
+    }
+
+    pub(crate) async fn raise(&self, _: &Lock, size: usize, to: &Placement) -> Result<Profile> {
+        let port_of = |node: &Node| {
+            let port = to.port.map(|first| first.checked_add(node.number.saturating_sub(1)));
+            let overflow = || Error::invalid("--port", "it leaves no room for every node's port");
+            port.map(|port| port.ok_or_else(overflow)).transpose()
+        };
+        let mut launches = self.restart().await?;
+        if self.cluster_id()?.is_none() {
+            let node = self.vacancy()?;
+            let address = self.address_for(to.host.as_deref(), port_of(&node)?)?;
+            launches.push(self.launch(&node, Purpose::Found(address)).await?.0);
+        }
+        let mut client = self.connect(&self.enrol().await?).await?;
+        let mut cluster = self.settle(&client, &mut launches).await?;
+
+        // One at a time, so that the others keep a quorum and can learn the new address.
+        for (node, info) in self.nodes()? {
+            let Ok(old) = info.address.parse::<Address>() else { continue };
+            let host = to.host.as_deref().unwrap_or(old.host());
+            let new = parse_host(host)?.with_port(port_of(&node)?.unwrap_or(old.port()));
+            if new != old {
+                node.stop().await?;
+                let (launch, _) = self.launch(&node, Purpose::Move(new)).await?;
+                client = self.connect(&self.enrol().await?).await?;
+                cluster = self.settle(&client, &mut [launch]).await?;
+            }
+        }
+        for _ in cluster.nodes.len()..size {
+            let node = self.vacancy()?;
+            self.enlist(&client, &node, self.address_for(to.host.as_deref(), port_of(&node)?)?)
+                .await?;
+        }
+        client.flush().await;
+        self.enrol().await
+    }
+
+    /// Starts every stopped node, even if one of them fails.
+    async fn restart(&self) -> Result<Vec<Launch>> {
+        let stopped: Vec<_> = self.nodes()?.into_iter().filter(|it| !it.0.is_locked()).collect();
+        let started: Vec<_> =
+            stopped.iter().map(|(node, _)| Launch::start(node, Purpose::Restart)).collect();
+        let mut outcomes = Vec::new();
+        let deadline = Instant::now() + self.timeout;
+        for launch in started {
+            outcomes.push(async { self.await_listening(launch?, deadline).await }.await);
+        }
+        match fs::remove_file(self.stop_mark()) {
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                Err(io_error(&self.stop_mark())(error))
+            }
+            _ => outcomes.into_iter().map(|outcome| Ok(outcome?.0)).collect(),
+        }
+    }
+
+    async fn launch(&self, node: &Node, purpose: Purpose) -> Result<(Launch, NodeInfo)> {
+        // An interrupted start may have left a process that never got as far as listening.
+        node.stop().await?;
+        self.await_listening(Launch::start(node, purpose)?, Instant::now() + self.timeout).await
+    }
+
+    async fn await_listening(&self, mut launch: Launch, by: Instant) -> Result<(Launch, NodeInfo)> {
+        let info = launch.listening(by).await?;
+        (self.report)(Progress::Started(&info));
+        Ok((launch, info))
+    }
+
+    async fn enlist(&self, client: &Client, node: &Node, address: Address) -> Result<NodeInfo> {
+        find_swarmd()?;
+        let admission = Admission { node: true, ..Admission::default() };
+        let invite = client.invite(admission, 1, NODE_INVITE_TTL).await?;
+        let (launch, info) = self.launch(node, Purpose::Join(address, invite)).await?;
+        self.settle(client, &mut [launch]).await?;
+        Ok(info)
+    }
+
+    fn address_for(&self, host: Option<&str>, port: Option<u16>) -> Result<Address> {
+        let nodes = self.nodes()?;
+        let others: Vec<Address> = nodes.iter().flat_map(|it| it.1.address.parse()).collect();
+        let host = host.or(others.last().map(Address::host)).unwrap_or(LOOPBACK);
+        choose_address(host, port, &others.iter().map(Address::port).collect::<Vec<_>>())
+    }
+
+    /// The user's profile in the local cluster, which knows where the nodes now are. It is made
+    /// with the founder's admin invite if there is none yet.
+    async fn enrol(&self) -> Result<Profile> {
+        let nodes = self.nodes()?;
+        let (founder, info) = nodes.first().ok_or_else(|| failed("the local nodes are gone"))?;
+        let here: Vec<Address> = nodes.iter().flat_map(|it| it.1.address.parse()).collect();
+        if let Some(mut profile) = self.home.profile(&info.cluster_id)? {
+            if !here.iter().all(|address| profile.addresses.contains(address)) {
+                profile.addresses.retain(|address| !here.contains(address));
+                profile.addresses.splice(..0, here);
+                profile.save_addresses(&profile.addresses)?;
+            }
+            return Ok(profile);
+        }
+        let invite = fs::read_to_string(founder.data().join("admin-invite")).map_err(|_| {
+            failed(format!("this home has lost its key for its cluster, {}", info.cluster_id))
+                .with_hint(format!(
+                    "ask another admin for an invite; or to start afresh, run `swarm down` and \
+                     move {} away",
+                    self.folder.display()
+                ))
+        })?;
+        let options = Options { pinned: here, ..self.options() };
+        login::join(&self.home, &invite.parse()?, None, options).await
+    }
+
+    async fn connect(&self, profile: &Profile) -> Result<Client> {
+        Client::connect(profile, self.options()).await
+    }
+
+    fn options(&self) -> Options {
+        Options { deadline: Some(self.timeout), ..Options::default() }
+    }
+
+    /// Waits until there is a leader and the nodes just started are voters.
+    async fn settle(&self, client: &Client, started: &mut [Launch]) -> Result<GetClusterResponse> {
+        let deadline = Instant::now() + self.timeout;
+        let expected: Vec<_> = started.iter().filter_map(|launch| launch.node.info()).collect();
+        loop {
+            let cluster = tokio::select! {
+                cluster = client.call(GetClusterRequest {}) => cluster?,
+                error = first_death(started) => return Err(error),
+            };
+            let late = expected.iter().find(|it| !cluster.nodes.iter().any(|n| votes_as(n, it)));
+            let cause = match late {
+                _ if cluster.leader_id == 0 => "the cluster has no leader".to_owned(),
+                Some(node) => format!("node {} is not a voter yet", node.id),
+                None => return Ok(cluster),
+            };
+            if Instant::now() >= deadline {
+                return Err(Error::new(ErrorCode::Unavailable, cause).with_hint(format!(
+                    "the nodes keep running; see `swarm cluster status` and the logs in {}",
+                    self.folder.display()
+                )));
+            }
+            sleep(POLL_INTERVAL).await;
+        }
+    }
+}
+
+fn votes_as(node: &v1::Node, info: &NodeInfo) -> bool {
+    let is_voter = matches!(node.role(), NodeRole::Leader | NodeRole::Follower);
+    is_voter && node.id == info.id && node.address == info.address
+}
+
+async fn first_death(started: &mut [Launch]) -> Error {
+    loop {
+        if let Err(error) = started.iter_mut().try_for_each(Launch::check) {
+            return error;
+        }
+        sleep(POLL_INTERVAL).await;
+    }
+}
