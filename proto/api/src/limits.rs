@@ -45,8 +45,9 @@ pub const MAX_HOLDS_PER_OWNER: usize = 20_000;
 pub const MAX_WAITERS: usize = 10_000;
 /// The cells of one epic, and the dependencies of one cell.
 pub const MAX_EPIC_CELLS: usize = 10_000;
-/// The work that one command may cause, in units of `swarm_pattern::Budget`.
-pub const WORK_BUDGET: u64 = 6_000_000;
+/// The work that one command may cause, in units of `swarm_pattern::Budget`. The largest epic
+/// needs most of it, if each cell has a few long paths and dependencies.
+pub const WORK_BUDGET: u64 = 16_000_000;
 
 /// The shortest TTL, and the shortest presence timeout.
 pub const MIN_TTL_MS: u64 = SECOND;
