@@ -162,7 +162,7 @@ impl Principals {
             secret_sha256: request.secret_sha256,
             admission: Some(admission),
             uses_left: request.uses.max(1),
-            // On the wall clock, unlike a lease: an invite must also run out while the cluster is off.
+            // On the wall clock, unlike a lease: it must also run out while the cluster is off.
             expires_at_ms: now.wall_ms.saturating_add(ttl_ms),
             created_by: by.to_owned(),
         };

@@ -1,8 +1,8 @@
 //! Swarm's rules, as a pure state machine: a command and a time go in, a reply and events come out.
 //!
-//! There is no clock, randomness or I/O here beyond reads of the injected [`Disk`], so replicas that
-//! apply the same log hold the same bytes. Live state (agents, holds, open cells) is in memory;
-//! history (mail, closed cells, events) is read from the disk.
+//! There is no clock, randomness or I/O here beyond reads of the injected [`Disk`], so replicas
+//! that apply the same log hold the same bytes. Live state (agents, holds, open cells) is in
+//! memory; history (mail, closed cells, events) is read from the disk.
 //!
 //! Every rule checks first and changes afterwards, so that a refused command changes nothing.
 

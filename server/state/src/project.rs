@@ -131,15 +131,16 @@ pub(crate) fn lost(cause: impl Into<String>, hint: impl Into<String>) -> Error {
     Error::new(ErrorCode::Lost, cause).with_hint(hint)
 }
 
+/// The pairs of bytes that [`nearest`] may compare. It is quadratic, and runs inside `apply`.
+pub(crate) const NEAREST_NAME_WORK: usize = 500_000;
+
 /// The member of `names` that `name` is most likely a slip for.
 pub(crate) fn nearest<'a>(name: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    /// Comparing is quadratic in the length of the names, and happens inside `apply`.
-    const MAX_COMPARED_PAIRS_OF_BYTES: usize = 500_000;
     let name = swarm_api::names::fold(name);
     let mut compared = 0;
     let affordable = names.take_while(|other| {
         compared += (name.len() + 8) * (other.len() + 8);
-        compared < MAX_COMPARED_PAIRS_OF_BYTES
+        compared < NEAREST_NAME_WORK
     });
     let distances = affordable
         .map(|other| (strsim::osa_distance(&name, &swarm_api::names::fold(other)), other));

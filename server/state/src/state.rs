@@ -16,7 +16,7 @@ use crate::{
     Change, Disk, FEATURE_VERSION, FOUNDER_NODE_ID, Fault, Time,
     access::Principals,
     format::{Call, ClusterRecord, Command, ProjectRecord, command::Kind},
-    project::{Project, Shared, Tx},
+    project::{NEAREST_NAME_WORK, Project, Shared, Tx},
     retries::{Admitted, Retries, overloaded},
     storage::{Key, Records, Tag},
     work::Work,
@@ -116,7 +116,7 @@ impl State {
         self.spent = 0;
         for command in commands {
             let reply = self.command(now, command).unwrap_or_else(Response::from);
-            self.spent += reply.encoded_len() as u64;
+            self.spent += cost_of(&reply);
             applied.replies.push(reply);
             self.sound()?;
         }
@@ -226,6 +226,12 @@ impl State {
     fn sound(&self) -> std::result::Result<(), Fault> {
         self.fault().cloned().map_or(Ok(()), Err)
     }
+}
+
+/// The work behind a reply that no command's budget has counted.
+fn cost_of(reply: &Response) -> u64 {
+    let searched = reply.error().is_some_and(|error| error.code() == ErrorCode::NotFound);
+    (reply.encoded_len() + if searched { NEAREST_NAME_WORK } else { 0 }) as u64
 }
 
 pub(crate) fn unsupported() -> Error {

@@ -29,6 +29,11 @@ impl Work {
         self.0.spend(units).map_err(too_costly)
     }
 
+    /// Counts work that comes after a rule's checks, and so can no longer be refused.
+    pub fn count(&mut self, units: u64) {
+        let _spent_in_full = self.0.spend(units);
+    }
+
     pub fn overlap(&mut self, a: &Pattern, b: &Pattern) -> Result<Option<String>> {
         a.overlap(b, &mut self.0).map_err(too_costly)
     }

@@ -139,7 +139,7 @@ impl Tx<'_> {
         view.survey_claim(work, agent, number)?.or_refuse(FILES_HELD)
     }
 
-    /// Checks that the caller is working on the cell, or may start to because it is manual and open.
+    /// Checks that the caller is working on the cell, or may start to as it is manual and open.
     pub(super) fn check_entry(&mut self, id: &str, token: u64) -> Result<Entry> {
         let record = self.view().known_cell(id)?;
         if token != 0 || record.cell.spec().pooled || record.cell.status() != Status::Open {

@@ -1,4 +1,4 @@
-//! For each target branch, the approved cells that are waiting to land and the one lander it may have.
+//! For each target branch, the approved cells that are waiting to land, and its one lander.
 
 use std::{collections::BTreeSet, ops::Index};
 

@@ -54,7 +54,7 @@ impl Tx<'_> {
         }
     }
 
-    /// Leaves the cell open, with no attempt, job, wait or claim on it. Returns whose attempt ended.
+    /// Leaves the cell open, with no attempt, job or wait. Returns whose attempt ended.
     fn end_attempt(&mut self, cell: CellNo, outcome: AttemptOutcome, note: &str) -> AgentId {
         let (owner, now) = (self.project.board[cell].owner, self.now.wall_ms);
         self.unqueue(cell);
@@ -79,7 +79,7 @@ impl Tx<'_> {
         owner
     }
 
-    /// Frees a cell's files. Called before its attempt ends, so that the holds still name the agent.
+    /// Frees a cell's files. Called before its attempt ends, while the holds still name the agent.
     fn free_files(&mut self, cell: CellNo, cause: ReleaseCause, why: &str) {
         let holds: Vec<_> = self.project.holds.of(Owner::Cell(cell)).collect();
         if let Some(worker) = self.project.board[cell].worker() {

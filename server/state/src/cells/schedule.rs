@@ -103,7 +103,7 @@ impl Tx<'_> {
                 Err(_) => break,
             }
         }
-        // A budget of its own, or a costly cell could never be queued and would hide those after it.
+        // A budget of its own, or a costly cell would never be queued, and would hide the rest.
         let (mut work, mut moved_on) = (Work::new(), false);
         for &cell in &cells[..passed] {
             moved_on |= self.pass_over(&mut work, cell);

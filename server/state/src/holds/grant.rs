@@ -1,12 +1,13 @@
 //! Begins and renews holds.
 
-use swarm_api::v1::{self, HoldChange, HoldEvent, Leftover, Status, event::Kind};
+use swarm_api::v1::{self, HoldChange, HoldEvent, Leftover, event::Kind};
 
 use super::{Hold, HoldId, Owner, Survey};
 use crate::{
     cells::CellNo,
     format::HoldRecord,
     project::{Tx, View},
+    work::LOOKUP,
 };
 
 pub(crate) struct Terms<'a> {
@@ -23,12 +24,10 @@ pub(crate) struct Granted {
 impl View<'_> {
     /// When a hold of this owner ends if it is renewed now.
     fn deadline(self, owner: Owner, ttl_ms: u64) -> u64 {
-        let lasting = matches!(owner, Owner::Cell(cell) if {
-            let cell = &self.project.board[cell];
-            cell.keeps_holds
-                || (cell.cell.status() == Status::InProgress && self.project.agents.is_present(cell.owner))
-        });
-        if lasting { 0 } else { self.now.after(ttl_ms) }
+        let kept = matches!(owner, Owner::Cell(cell) if self.project.board[cell].keeps_holds);
+        let attended = matches!((owner, self.party(owner)), (Owner::Cell(_), Owner::Agent(agent))
+            if self.project.agents.is_present(agent));
+        if kept || attended { 0 } else { self.now.after(ttl_ms) }
     }
 
     /// An event about holds of one owner.
@@ -124,6 +123,7 @@ impl Tx<'_> {
     /// Gives a cell's holds the deadline that its present state calls for.
     pub fn renew_cell(&mut self, cell: CellNo) {
         for id in self.project.holds.of(Owner::Cell(cell)).collect::<Vec<_>>() {
+            self.work.count(2 * LOOKUP);
             self.renew_hold(id, 0);
         }
     }

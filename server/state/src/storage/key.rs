@@ -1,6 +1,6 @@
 //! The layout of keys: a tag, the project's number (zero for the cluster's own), then the parts
-//! that each tag lists. Numbers are big-endian and texts carry their length, so that a key's leading
-//! parts select exactly the keys that share them.
+//! that each tag lists. Numbers are big-endian and texts carry their length, so that a key's
+//! leading parts select exactly the keys that share them.
 
 /// The first byte of a key. These numbers are part of the disk format.
 #[derive(Clone, Copy, Debug)]

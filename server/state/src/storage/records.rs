@@ -19,8 +19,8 @@ struct Write {
     unseen: bool,
 }
 
-/// A failed read counts as "absent" and is remembered in `fault`. The caller checks that once, before
-/// any result leaves the state, which spares every rule a second kind of error.
+/// A failed read counts as "absent" and is remembered in `fault`. The caller checks that once,
+/// before any result leaves the state, which spares every rule a second kind of error.
 pub(crate) struct Records {
     disk: Arc<dyn Disk>,
     writes: BTreeMap<Vec<u8>, Write>,

@@ -1,0 +1,223 @@
+//! Each limit at its edge: the largest request succeeds, and one more is refused.
+
+use swarm_api::Operation;
+use swarm_pattern::{MAX_ALTERNATIVES, MAX_PATTERN_BYTES};
+
+use crate::harness::*;
+
+/// A path as long and deep as those of a large repository.
+fn path(n: usize) -> String {
+    format!(
+        "packages/service-{}/src/components/feature_{}/WidgetController{n}.test.tsx",
+        n % 40,
+        n % 700
+    )
+}
+
+fn paths(range: std::ops::Range<usize>) -> Vec<String> {
+    range.map(path).collect()
+}
+
+fn text(bytes: usize) -> String {
+    "x".repeat(bytes)
+}
+
+fn names(count: usize) -> Vec<String> {
+    (0..count).map(|n| format!("n{n}")).collect()
+}
+
+/// Tries `a`'s request at one past the limit and at the limit. `c` is open, and `d` is in review.
+#[track_caller]
+fn edge<R: Operation>(limit: usize, request: impl Fn(usize) -> R) {
+    let mut w = World::new();
+    w.create("c", manual([]));
+    w.create("d", manual([]));
+    w.submit("d");
+    w.refused("a", request(limit + 1), ErrorCode::LimitExceeded);
+    w.ok("a", request(limit));
+}
+
+#[test]
+fn texts_and_lists() {
+    let cell = |spec: CellSpec| m!(CreateCellRequest { spec });
+    edge(MAX_NAME_BYTES, |n| m!(CreateCellRequest { id: text(n), spec: manual([]) }));
+    edge(MAX_LINE_BYTES, |n| cell(m!(CellSpec { title: text(n) })));
+    edge(MAX_BODY_BYTES, |n| cell(m!(CellSpec { description: text(n); manual([]) })));
+    edge(MAX_LABELS, |n| cell(m!(CellSpec { labels: names(n); manual([]) })));
+    edge(MAX_LABELS, |n| {
+        m!(OpenPresenceRequest { abilities: m!(Abilities { runners: names(n) }) })
+    });
+    edge(MAX_LINE_BYTES, |n| mail(["a"], &text(n)));
+    edge(MAX_BODY_BYTES, |n| m!(SendMessageRequest { body: text(n); mail(["a"], "hi") }));
+    edge(MAX_RECIPIENTS, |n| m!(SendMessageRequest { to: vec!["a".to_owned(); n], subject: "hi" }));
+    edge(MAX_NOTE_BYTES, |n| m!(ReportProgressRequest { cell: "c", message: text(n) }));
+    edge(MAX_BODY_BYTES, |n| m!(CompleteCellRequest { report: text(n); complete("c", 0, []) }));
+    edge(
+        MAX_FINDINGS,
+        |n| m!(ReviewCellRequest { findings: vec![Finding::default(); n]; verdict("d", false) }),
+    );
+}
+
+#[test]
+fn the_size_of_a_pattern() {
+    edge(MAX_PATTERN_BYTES, |n| reserve([&text(n)]));
+    edge(MAX_ALTERNATIVES, |n| reserve([&format!("{{{}}}", vec!["a"; n].join(","))]));
+}
+
+#[test]
+fn durations() {
+    // The limit is the furthest that a duration may lie in one direction.
+    for duration in [|n| n as u64, |n| MIN_TTL_MS + MAX_TTL_MS - n as u64] {
+        let limit = MAX_TTL_MS as usize;
+        edge(limit, |n| m!(ReserveRequest { files: ["x"], ttl_ms: duration(n) }));
+        edge(limit, |n| m!(ReserveRequest { files: ["x"], wait_ms: duration(n) }));
+        edge(limit, |n| m!(OpenPresenceRequest { timeout_ms: duration(n) }));
+    }
+}
+
+#[test]
+fn priority() {
+    let mut w = World::new();
+    w.create("c", m!(CellSpec { priority: MAX_PRIORITY; manual([]) }));
+    let update = m!(UpdateCellRequest { id: "c", priority: MAX_PRIORITY + 1 });
+    w.refused("a", update, ErrorCode::InvalidArgument);
+}
+
+#[test]
+fn the_patterns_of_a_request_and_the_holds_of_an_owner() {
+    let mut w = World::new();
+    let request = |range| m!(ReserveRequest { files: Files::patterns(paths(range)) });
+    w.refused("a", request(0..MAX_PATTERNS + 1), ErrorCode::LimitExceeded);
+    assert_eq!(w.ok("a", request(0..MAX_PATTERNS)).granted.len(), MAX_PATTERNS);
+    w.ok("a", request(MAX_PATTERNS..MAX_HOLDS_PER_OWNER));
+    w.refused("a", reserve(["one more"]), ErrorCode::LimitExceeded);
+    w.hold("a", &path(0));
+    for (limit, expected) in [(0, DEFAULT_PAGE), (u32::MAX, MAX_PAGE)] {
+        assert_eq!(w.ok("", m!(ListReservationsRequest { limit })).holds.len(), expected);
+    }
+}
+
+#[test]
+fn a_cell_with_the_most_files_is_claimed_completed_and_landed() {
+    let mut w = World::new();
+    let (files, forbidden) = (paths(0..MAX_PATTERNS), ["**/*.lock", "packages/*/dist/**"]);
+    w.create("c", m!(CellSpec { files, forbidden; pooled([]) }));
+    assert_eq!(w.offered("author"), "c");
+    w.land("c");
+    assert_eq!(w.cell("c").submission.unwrap().changed_paths.len(), MAX_PATTERNS);
+}
+
+#[test]
+fn the_largest_epic_takes_the_largest_unplanned_change() {
+    let mut w = World::new();
+    let subtasks = (0..=MAX_EPIC_CELLS).map(|n| {
+        let files =
+            vec![path(n), format!("docs/guide/chapter-{n}/**"), format!("tests/case_{n}/*.snap")];
+        let spec =
+            m!(CellSpec { files, description: text(500), forbidden: ["**/*.lock"]; pooled([]) });
+        let after =
+            Vec::from_iter([1, 7, 100].iter().filter_map(|back| (n as u32).checked_sub(*back)));
+        m!(Subtask { spec, after })
+    });
+    let subtasks = Vec::from_iter(subtasks);
+    w.refused("boss", epic("e", subtasks.clone()), ErrorCode::LimitExceeded);
+    assert_eq!(w.ok("boss", epic("e", &subtasks[..MAX_EPIC_CELLS])).cells.len(), MAX_EPIC_CELLS);
+    w.refused(
+        "boss",
+        m!(CreateCellRequest { parent: "e", spec: manual([]) }),
+        ErrorCode::LimitExceeded,
+    );
+
+    let token = w.claim("a", "e.1");
+    let changing =
+        |range| m!(CompleteCellRequest { changed_paths: paths(range); complete("e.1", token, []) });
+    w.refused("a", changing(0..MAX_PATTERNS + 1), ErrorCode::LimitExceeded);
+    w.ok("a", changing(1..MAX_PATTERNS + 1));
+    w.ok("boss", verdict("e.1", true));
+    let job = w.landing_job("lander");
+    w.ok("lander", log_merge(&job));
+    w.ok("lander", finish(&job, LandingOutcome::Landed));
+    assert_eq!(w.offered("a"), "e.2");
+}
+
+#[test]
+fn a_full_queue_says_to_retry_later() {
+    let mut w = World::new();
+    w.hold("a", "*");
+    let ids = Vec::from_iter(names(MAX_WAITERS).iter().map(|name| w.queue("b", [name])));
+    let request = m!(ReserveRequest { files: ["x"], wait: true });
+    w.refused("c", request.clone(), ErrorCode::Overloaded);
+    w.ok("b", m!(CancelWaitRequest { waiter_id: ids[0] }));
+    w.ok("c", request);
+}
+
+#[test]
+fn a_command_that_outgrows_its_budget_is_refused() {
+    let mut w = World::new();
+    let mut request = epic("e", vec![subtask(manual([]), []); MAX_EPIC_CELLS]);
+    request.epic = Some(m!(CellSpec { verify: text(MAX_NOTE_BYTES); manual([]) }));
+    assert_says(&w.refused("boss", request, ErrorCode::LimitExceeded).message, "more work");
+}
+
+#[test]
+fn an_entry_of_small_calls_with_huge_answers_defers_the_excess() {
+    let mut w = World::new();
+    w.ok("a", m!(SendMessageRequest { body: text(MAX_BODY_BYTES); mail(["a"], "hi") }));
+    let read = |id| {
+        let key = m!(RetryKey { client: b"client".to_vec(), id });
+        w.command("a", Some(key), m!(ReadMessageRequest { id: 1 }))
+    };
+    let mut reads = Vec::from_iter((1..=MAX_CALLS_IN_FLIGHT as u64).map(read));
+    let replies = w.entry(reads.clone()).replies;
+    let answered = replies.iter().take_while(|reply| reply.error().is_none()).count();
+    assert!((1..100).contains(&answered));
+    assert!(
+        replies[answered..].iter().all(|it| it.error().unwrap().code() == ErrorCode::Overloaded)
+    );
+    assert_eq!(w.apply(reads.remove(answered)).error(), None);
+}
+
+#[test]
+fn an_entry_of_searches_for_the_nearest_name_defers_the_excess() {
+    let mut w = World::new();
+    let slip = w.command("a", None, mail(["nobody"], "hi"));
+    let replies = w.entry(vec![slip; MAX_CALLS_IN_FLIGHT]).replies;
+    let codes = [0, 1000].map(|index| replies[index].error().unwrap().code());
+    assert_eq!(codes, [ErrorCode::NotFound, ErrorCode::Overloaded]);
+}
+
+#[test]
+fn a_page_of_large_items_ends_early() {
+    let mut w = World::new();
+    for _ in 0..5 {
+        w.create("", m!(CellSpec { description: text(MAX_BODY_BYTES); manual([]) }));
+    }
+    let page = w.ok("", ListCellsRequest::default());
+    assert_eq!(page.cells.len(), PAGE_BYTES / MAX_BODY_BYTES);
+    assert!(!page.next_page_token.is_empty());
+}
+
+/// Patterns that no index tells apart, and that take a long search to compare.
+fn tangled(count: usize, letter: char) -> Vec<String> {
+    (0..count).map(|n| format!("*{}{n}?/x{letter}*/*", format!("{letter}*").repeat(100))).collect()
+}
+
+#[test]
+fn a_cell_too_costly_to_claim_is_blocked_instead_of_stopping_the_pool() {
+    let mut w = World::new();
+    w.ok("a", m!(ReserveRequest { files: Files::patterns(tangled(100, 'a')) }));
+    w.create("costly", m!(CellSpec { files: tangled(100, 'b'); pooled([]) }));
+    w.create("cheap", pooled(["x"]));
+    assert!(w.ask("worker").more);
+    assert_says(&w.cell("costly").blocker, "more work");
+    assert_eq!(w.offered("worker"), "cheap");
+}
+
+#[test]
+fn more_holds_than_one_entry_expires_all_end_in_those_that_follow() {
+    let mut w = World::new();
+    w.ok("a", m!(ReserveRequest { files: Files::paths(names(5000)), ttl_ms: SECOND }));
+    w.queue("b", ["n4999"]);
+    w.wait(SECOND);
+    assert_eq!(w.holds(), ["b:n4999"]);
+}

@@ -1,0 +1,22 @@
+//! The rules, tested through `State::apply` and `State::query` over a disk in memory.
+
+#[macro_use]
+mod harness;
+
+mod access;
+mod by_hand;
+mod cells;
+mod dependencies;
+mod diff_check;
+mod events;
+mod holds;
+mod landing;
+mod limits;
+mod mail;
+mod model;
+mod presence;
+mod queue;
+mod retries;
+mod review;
+mod scheduler;
+mod storage;

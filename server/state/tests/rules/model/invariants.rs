@@ -1,0 +1,166 @@
+//! What has to be true of every state, worked out naively from what clients can see.
+
+use std::collections::BTreeMap;
+
+use swarm_pattern::{Budget, Pattern};
+
+use crate::harness::*;
+
+/// A pattern's text, and whether it is an exact path.
+type Spelling<'a> = (&'a str, bool);
+
+/// Remembers which patterns overlap, since the same few are compared again and again.
+#[derive(Default)]
+pub struct Overlaps(BTreeMap<String, bool>);
+
+fn parse((text, literal): Spelling) -> Pattern {
+    if literal { Pattern::literal(text) } else { Pattern::parse(text) }.unwrap()
+}
+
+impl Overlaps {
+    fn between(&mut self, a: Spelling, b: Spelling) -> bool {
+        let key = [a.0, if a.1 { "\0" } else { "\n" }, b.0, if b.1 { "\0" } else { "\n" }].concat();
+        let witness = || parse(a).overlap(&parse(b), &mut Budget::unlimited()).unwrap();
+        *self.0.entry(key).or_insert_with(|| witness().is_some())
+    }
+}
+
+fn held(hold: &Hold) -> Spelling<'_> {
+    (&hold.pattern, hold.literal)
+}
+
+fn wanted(waiter: &Waiter) -> impl Iterator<Item = Spelling<'_>> {
+    let Files { patterns, paths } = waiter.files.as_ref().unwrap();
+    patterns.iter().map(|it| (&**it, false)).chain(paths.iter().map(|it| (&**it, true)))
+}
+
+pub struct Snapshot {
+    pub agents: Vec<Agent>,
+    pub holds: Vec<Hold>,
+    pub waiters: Vec<Waiter>,
+    pub cells: Vec<Cell>,
+    pub lanes: Vec<Lane>,
+}
+
+impl Snapshot {
+    pub fn take(world: &mut World) -> Self {
+        let ListReservationsResponse { holds, waiters, .. } =
+            world.ok("", m!(ListReservationsRequest { limit: 1000 }));
+        let mut cells = world.ok("", m!(ListCellsRequest { limit: 1000 })).cells;
+        for cell in cells.iter_mut().filter(|cell| cell.stage() > Stage::Working) {
+            *cell = world.cell(&cell.id);
+        }
+        let agents = world.ok("", ListAgentsRequest::default()).agents;
+        Self {
+            agents,
+            holds,
+            waiters,
+            cells,
+            lanes: world.ok("", ListLanesRequest::default()).lanes,
+        }
+    }
+
+    pub fn check(&self, overlaps: &mut Overlaps, wall_ms: u64) {
+        for (index, hold) in self.holds.iter().enumerate() {
+            assert!(hold.expires_at_ms == 0 || hold.expires_at_ms > wall_ms, "{hold:?}");
+            for other in &self.holds[..index] {
+                let same_owner = (&hold.cell, &hold.agent) == (&other.cell, &other.agent);
+                let shared = !hold.exclusive && !other.exclusive;
+                let fine = same_owner || shared || !overlaps.between(held(hold), held(other));
+                assert!(fine, "{hold:?} conflicts with {other:?}");
+            }
+        }
+        for waiter in &self.waiters {
+            assert!(self.is_held_up(waiter, overlaps), "nothing is in the way of {waiter:?}");
+        }
+        for cell in &self.cells {
+            self.check_owner(cell);
+            self.check_files(cell);
+            self.check_dependencies(cell);
+            self.check_counts(cell);
+        }
+    }
+
+    fn is_held_up(&self, waiter: &Waiter, overlaps: &mut Overlaps) -> bool {
+        let holds = self.holds.iter().filter(|it| it.cell.is_empty() || it.cell != waiter.cell);
+        let holds = holds.filter(|it| it.agent.is_empty() || it.agent != waiter.agent);
+        let ahead = self.waiters.iter().filter(|other| other.id < waiter.id);
+        let ahead = ahead.filter(|other| other.agent.is_empty() || other.agent != waiter.agent);
+        let ahead = ahead.flat_map(|other| wanted(other).map(|it| (it, other.exclusive)));
+        holds.map(|hold| (held(hold), hold.exclusive)).chain(ahead).any(|(theirs, exclusive)| {
+            (exclusive || waiter.exclusive) && wanted(waiter).any(|it| overlaps.between(it, theirs))
+        })
+    }
+
+    fn check_owner(&self, cell: &Cell) {
+        let workers = self.agents.iter().filter(|agent| agent.cells.contains(&cell.id));
+        let expected = (cell.stage() == Stage::Working).then_some(&cell.owner);
+        assert_eq!(Vec::from_iter(workers.map(|agent| &agent.name)), Vec::from_iter(expected));
+        let in_progress = cell.status() == Status::InProgress;
+        assert_eq!((!cell.owner.is_empty(), cell.stage != 0), (in_progress, in_progress));
+
+        let queued = self.waiters.iter().any(|it| it.agent.is_empty() && it.cell == cell.id);
+        assert!(cell.queued == queued && (cell.is_ready() || !queued), "{cell:?}");
+        let lanes = self.lanes.iter().filter(|lane| lane.cells.contains(&cell.id));
+        let expected = (cell.stage() == Stage::Landing).then_some(&cell.spec().target);
+        assert_eq!(Vec::from_iter(lanes.map(|lane| &lane.target)), Vec::from_iter(expected));
+        let mut merges = self.lanes.iter().filter_map(|lane| lane.merge.as_ref());
+        assert!(expected.is_some() || !merges.any(|merge| merge.cells.contains(&cell.id)));
+    }
+
+    fn check_files(&self, cell: &Cell) {
+        let holds: Vec<_> = self.holds.iter().filter(|hold| hold.cell == cell.id).collect();
+        if cell.status() != Status::InProgress && !cell.is_ready() {
+            assert!(holds.is_empty(), "{cell:?} cannot be claimed, and has {holds:?}");
+        }
+        let submission = cell.submission.as_ref().filter(|_| cell.stage() > Stage::Working);
+        for path in submission.iter().flat_map(|it| &it.changed_paths) {
+            let covers = |hold: &&Hold| {
+                let matches =
+                    parse(held(hold)).matches(&parse((path, true)), &mut Budget::unlimited());
+                hold.exclusive && hold.expires_at_ms == 0 && matches.unwrap()
+            };
+            assert!(holds.iter().any(covers), "{} does not hold {path}", cell.id);
+        }
+    }
+
+    fn find(&self, id: &str) -> &Cell {
+        self.cells.iter().find(|cell| cell.id == id).unwrap()
+    }
+
+    fn check_dependencies(&self, cell: &Cell) {
+        if cell.status() == Status::Closed {
+            return;
+        }
+        let target = &cell.spec().target;
+        for id in &cell.spec().dependencies {
+            let met = self.find(id).closure.as_ref().is_some_and(|it| {
+                let merged = it.commit.is_empty() || it.branches.contains(target);
+                it.satisfies_dependents && (merged || target.is_empty())
+            });
+            assert_eq!(cell.waiting_for.contains(id), !met, "{cell:?}");
+        }
+        let (mut pending, mut seen) = (Vec::from_iter(&cell.waiting_for), Vec::new());
+        while let Some(id) = pending.pop() {
+            assert_ne!(*id, cell.id, "it waits for itself");
+            if !seen.contains(&id) && self.find(id).closure.is_none() {
+                seen.push(id);
+                pending.extend(&self.find(id).waiting_for);
+                let members = self.cells.iter().filter(|it| it.epic == *id && it.closure.is_none());
+                pending.extend(members.map(|it| &it.id));
+            }
+        }
+    }
+
+    fn check_counts(&self, epic: &Cell) {
+        let Some(state) = &epic.epic_state else { return };
+        let members = || self.cells.iter().filter(|cell| cell.epic == epic.id);
+        let with = |status| members().filter(|cell| cell.status() == status).count();
+        let succeeded = members().filter(|cell| cell.succeeded()).count();
+        assert_eq!(
+            [state.total, state.closed, state.succeeded, state.blocked].map(|count| count as usize),
+            [members().count(), with(Status::Closed), succeeded, with(Status::Blocked)],
+        );
+        assert!(epic.closure.is_none() || state.closed == state.total);
+    }
+}
