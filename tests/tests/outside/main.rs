@@ -1,0 +1,11 @@
+//! Tests that need programs from outside the project. `make test-all` installs those and runs these.
+
+mod grpc;
+
+use std::path::PathBuf;
+
+/// A program that `install.sh` has put in place.
+fn program(name: &str) -> PathBuf {
+    let folder = std::env::var_os("SWARM_TEST_TOOLS").expect("run these with `make test-all`");
+    PathBuf::from(folder).join(name)
+}
