@@ -33,6 +33,7 @@ impl View<'_> {
         work: &mut Work,
         (agent, abilities): (&str, &Abilities),
         kind: JobKind,
+        avoid: &[String],
         limit: usize,
     ) -> Result<Vec<CellNo>> {
         let Some(jobs) = self.project.board.jobs(kind, &abilities.epic) else {
@@ -49,13 +50,15 @@ impl View<'_> {
             heads.extend(groups[group].next().map(|rank| Reverse((rank, group))));
             Some(cell)
         });
-        Ok(merged.take(limit).collect())
+        let wanted = |cell: &CellNo| !avoid.contains(&self.project.board[*cell].cell.id);
+        Ok(merged.filter(wanted).take(limit).collect())
     }
 }
 
 impl Tx<'_> {
     pub fn claim_work(&mut self, request: &ClaimWorkRequest) -> Result<ClaimWorkResponse> {
         check_count("kinds", request.kinds.len(), MAX_LABELS)?;
+        check_count("avoid", request.avoid.len(), MAX_LABELS)?;
         let abilities =
             self.own_presence(request.presence_id)?.abilities.clone().unwrap_or_default();
         let name = self.caller_name();
@@ -70,13 +73,14 @@ impl Tx<'_> {
         }
         if response.job.is_none() && wants(JobKind::Review) {
             let (view, work) = self.look();
-            let cell = view.jobs_for(work, worker, JobKind::Review, 1)?.pop();
+            let cell = view.jobs_for(work, worker, JobKind::Review, &request.avoid, 1)?.pop();
             response.job = cell.map(|cell| Job::Review(self.begin_review(cell)));
         }
         if response.job.is_none() && wants(JobKind::Work) {
             self.check_not_coordinator("work on a cell")?;
             let (view, work) = self.look();
-            let cells = view.jobs_for(work, worker, JobKind::Work, MAX_TRIED + 1)?;
+            let cells =
+                view.jobs_for(work, worker, JobKind::Work, &request.avoid, MAX_TRIED + 1)?;
             self.claim_first_free(&cells, &mut response);
         }
         response.cursor = self.project.record.last_event;
