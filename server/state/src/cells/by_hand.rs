@@ -96,19 +96,21 @@ impl Tx<'_> {
     }
 
     pub fn close_cell(&mut self, request: &CloseCellRequest) -> Result<CloseCellResponse> {
-        check_reason(&request.reason)?;
         let number = self.view().unclosed_cell(&request.id)?;
+        let cell = &self.project.board[number].cell;
+        if cell.stage() == Stage::Landing && !request.discard_approved {
+            let cursor = self.project.record.last_event;
+            return Ok(CloseCellResponse { cell: Some(cell.clone()), cursor });
+        }
+        check_reason(&request.reason)?;
         let closure = Closure {
             resolution: Resolution::ByHand.into(),
             reason: request.reason.clone(),
             satisfies_dependents: request.satisfies_dependents,
             ..Default::default()
         };
-        let cell = &self.project.board[number].cell;
         let cell = if cell.is_epic() {
             self.cancel_epic(number, closure, request.discard_approved)?
-        } else if cell.stage() == Stage::Landing && !request.discard_approved {
-            cell.clone()
         } else {
             self.check_not_being_pushed(number)?;
             self.close(number, closure)
