@@ -211,7 +211,9 @@ impl RaftStateMachine<Types> for Applier {
             Content::Frozen(view) => self.staging.copy(view).await.map_err(io::Error::other)?,
         };
         self.switch(meta, image.clock_ms)?;
-        self.storage.sync().await.map_err(io::Error::other)
+        self.storage.sync().await.map_err(io::Error::other)?;
+        tracing::info!("installed a snapshot");
+        Ok(())
     }
 
     /// The state itself is the snapshot, so a follower always gets the newest there is.
