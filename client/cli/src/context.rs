@@ -19,24 +19,29 @@ use crate::time::parse_duration;
 #[command(next_help_heading = "Global options", next_display_order = 1000)]
 pub struct Globals {
     /// Act as this agent [default: your principal's name]
-    #[arg(long, global = true, env = "SWARM_AGENT", value_name = "NAME")]
+    #[arg(long, global = true, env = "SWARM_AGENT", hide_env_values = true, value_name = "NAME")]
     agent: Option<String>,
     /// The project [default: the repository's]
-    #[arg(long, global = true, env = "SWARM_PROJECT", value_name = "NAME")]
+    #[arg(long, global = true, env = "SWARM_PROJECT", hide_env_values = true, value_name = "NAME")]
     project: Option<String>,
     /// A joined cluster's id, or `local` [default: the repository's, else this home's]
-    #[arg(long, global = true, env = "SWARM_CLUSTER", value_name = "ID")]
+    #[arg(long, global = true, env = "SWARM_CLUSTER", hide_env_values = true, value_name = "ID")]
     cluster: Option<String>,
     /// Print JSON, errors included
     #[arg(long, global = true)]
     pub json: bool,
     /// How long to keep trying the cluster [default: 10s; 60s to start a node]
-    #[arg(long, global = true, env = "SWARM_TIMEOUT", value_name = "DURATION")]
-    #[arg(value_parser = parse_duration)]
+    #[arg(long, global = true, env = "SWARM_TIMEOUT", hide_env_values = true)]
+    #[arg(value_name = "DURATION", value_parser = parse_timeout)]
     timeout: Option<Duration>,
     /// Run as if started in DIR
     #[arg(short = 'C', global = true, value_name = "DIR")]
     directory: Option<PathBuf>,
+}
+
+/// Zero stands for a variable that is set to nothing.
+fn parse_timeout(text: &str) -> Result<Duration, String> {
+    if text.is_empty() { Ok(Duration::ZERO) } else { parse_duration(text) }
 }
 
 /// A command's surroundings. Each part is found on first use, so a command pays only for what it
@@ -65,6 +70,7 @@ impl Context {
         for value in [&mut globals.agent, &mut globals.project, &mut globals.cluster] {
             value.take_if(|text| text.is_empty());
         }
+        globals.timeout.take_if(|timeout| timeout.is_zero());
         globals.agent.iter().try_for_each(|agent| check_name("--agent", agent))?;
         globals.project.iter().try_for_each(|project| check_line("--project", project))?;
         Ok(Self { out, home, globals, checkout: OnceCell::new(), connection: OnceCell::new() })
@@ -191,8 +197,7 @@ impl Context {
         }
         // Only failures come this way, so it is simplest to ask again for the reason.
         let cause = Repository::discover(".").await.err().map(|error| error.to_string());
-        let hint =
-            "or name a checkout with -C DIR; commands that need no files take --project NAME";
+        let hint = "-C DIR names a checkout; a command that needs no files can take --project NAME";
         Err(Failure::new(cause.unwrap_or_else(|| "this is not a git checkout".into()), hint))
     }
 }

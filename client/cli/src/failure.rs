@@ -94,7 +94,13 @@ impl From<swarm_checkout::Error> for Failure {
 }
 
 fn explain(error: &Error) -> Vec<Line> {
-    let cause = error.to_string();
+    // People know these fields of the API by their flags.
+    let cause = match &*error.field {
+        "ttl_ms" => format!("--ttl: {}", error.message),
+        "wait_ms" => format!("--wait: {}", error.message),
+        "reason" => format!("--reason: {}", error.message),
+        _ => error.to_string(),
+    };
     let mut cause = cause.lines();
     let mut lines = vec![Line::styled(RED.bold(), "error: ").and(cause.next().unwrap_or_default())];
     lines.extend(cause.map(|line| Line::from("  ").and(line)));
@@ -131,7 +137,7 @@ pub fn describe_conflict(conflict: &Conflict) -> Line {
     if conflict.expires_at_ms > 0 {
         line = line.and(format!(", ending {}", relative(conflict.expires_at_ms)));
     }
-    if conflict.path != conflict.pattern {
+    if conflict.witness != conflict.path && conflict.path != conflict.pattern {
         let (path, witness) = (&conflict.path, &conflict.witness);
         line = line.with(DIM, format_args!("; {path} overlaps it at {witness}"));
     }

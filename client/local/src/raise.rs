@@ -59,9 +59,11 @@ impl Local {
             }
             _ => {}
         }
-        let (client, node) = (self.connect(profile).await?, self.vacancy()?);
-        self.enlist(&client, &node, self.address_for(placement.host.as_deref(), placement.port)?)
-            .await
+        let address = self.address_for(placement.host.as_deref(), placement.port)?;
+        let client = self.connect(profile).await?;
+        let info = self.enlist(&client, &self.vacancy()?, address).await?;
+        client.flush().await;
+        Ok(info)
     }
 
     pub(crate) async fn raise(&self, _: &Lock, size: usize, to: &Placement) -> Result<Profile> {

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use swarm_api::v1::revoke_request::Selection;
 use swarm_api::v1::{
-    Conflict, Hold, Leftover, ListReservationsRequest, ReleaseRequest, RenewRequest,
-    ReserveRequest, RevokeRequest, Waiter,
+    Conflict, Error, ErrorCode, Hold, Leftover, ListReservationsRequest, ReleaseRequest,
+    RenewRequest, ReserveRequest, RevokeRequest, Waiter,
 };
 
 use crate::context::{Context, interrupted};
@@ -178,10 +178,12 @@ impl Renew {
         let out = &context.out;
         let request = RenewRequest { scope: None, hold_ids: self.ids, ttl_ms: millis(self.ttl) };
         let response = context.client().await?.call(request).await?;
-        match response.renewed.len() {
-            0 => out.line("You hold nothing. `swarm mail inbox` tells of holds that you lost."),
-            renewed => out.done(format!("Renewed {}", count(renewed, "hold"))),
+        // Whoever renews believes that they hold something, and must not go on editing.
+        if response.renewed.is_empty() {
+            let hint = "`swarm mail inbox` says why any hold ended; reserve again before you edit";
+            return Err(Error::new(ErrorCode::Lost, "you hold nothing").with_hint(hint).into());
         }
+        out.done(format!("Renewed {}", count(response.renewed.len(), "hold")));
         show_holds(out, &response.renewed, &[]);
         out.message(&response);
         Ok(())
