@@ -1,0 +1,85 @@
+//! Invites, joining and roles.
+
+use swarm_tests::{Machine, wait_until};
+
+fn invite(machine: &Machine, options: &str) -> String {
+    machine.swarm("invite").args(options).json()["invite"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn a_second_home_joins_with_the_printed_command_while_the_founder_is_down() {
+    let machine = Machine::with_nodes(3).with_env("SWARM_PROJECT", "shop");
+    machine.swarm("reserve src/**").ok();
+    let printed = machine.swarm("invite").ok().says("only on loopback").stdout;
+    machine.nodes()[0].kill();
+
+    let other = Machine::new().with_env("SWARM_PROJECT", "shop").with_env("USER", "ann");
+    other.root().command("sh").arg("-c").arg(printed).ok().prints("as ann").prints("swarm worker");
+    other.swarm("reserve src/app.rs").run().exits(3).says("tester holds");
+    assert!(other.swarm("cluster status").json()["nodes"][1]["pid"].is_null());
+    assert_eq!(other.nodes().len(), 0);
+}
+
+#[test]
+fn an_invite_admits_only_as_many_as_it_says_and_a_taken_login_gets_another_name() {
+    let machine = Machine::with_nodes(1);
+    let invite = invite(&machine, "--uses 2");
+    let others = [(); 3].map(|()| Machine::new());
+    others[0].swarm("join --name tester").arg(&invite).run().exits(1).says("taken");
+    let joined = others[0].swarm("join").arg(&invite).json();
+    assert!(joined["principal"].as_str().unwrap().starts_with("tester@"), "{joined}");
+    others[1].swarm("join - --name bob").stdin(format!("swarm join {invite}\r\n")).ok();
+    others[2].swarm("join --name eve").arg(&invite).run().exits(1).says("invite");
+    others[2].swarm("join").arg(&invite[..60]).run().exits(1).says("not a whole invite");
+    assert_eq!(
+        machine.swarm("cluster principals").json()["principals"].as_array().unwrap().len(),
+        3
+    );
+}
+
+#[test]
+fn an_invite_fixes_the_role_and_projects_until_the_principal_is_revoked() {
+    let machine = Machine::with_nodes(1);
+    let other = Machine::new();
+    other.swarm("join").arg(invite(&machine, "--role viewer --projects shop --name ann")).ok();
+    other.swarm("reservations --project shop").ok();
+    for command in ["reservations --project blog", "reserve a --project shop", "invite"] {
+        assert_eq!(other.swarm(command).refused(1)["code"], "permission_denied", "{command}");
+    }
+    machine.swarm("cluster revoke ann").ok();
+    other.swarm("reservations --project shop").run().exits(1).says("revoked");
+}
+
+#[test]
+fn a_home_with_two_clusters_uses_the_one_that_is_named() {
+    let (shared, machine) = (Machine::with_nodes(1), Machine::with_nodes(1));
+    let id = |status: swarm_tests::Cmd| status.json()["cluster_id"].as_str().unwrap().to_owned();
+    let [shared_id, own_id] = [&shared, &machine].map(|it| id(it.swarm("cluster status")));
+    machine.swarm("join").arg(invite(&shared, "")).ok().prints("now the default");
+    assert_eq!(id(machine.swarm("cluster status")), shared_id);
+    machine.swarm("cluster use local").ok();
+    assert_eq!(id(machine.swarm("cluster status")), own_id);
+
+    let repo = machine.repo("shop");
+    repo.write(".swarm/config.toml", format!("cluster = {shared_id:?}"));
+    assert_eq!(id(repo.swarm("cluster status")), shared_id);
+    assert_eq!(id(repo.swarm("cluster status").env("SWARM_CLUSTER", "local")), own_id);
+    let flagged = repo.swarm("cluster status --cluster").arg(&shared_id);
+    assert_eq!(id(flagged.env("SWARM_CLUSTER", "local")), shared_id);
+}
+
+#[test]
+fn the_printed_command_adds_a_node_on_another_machine_and_removal_ends_it() {
+    let (machine, other) = (Machine::with_nodes(1), Machine::new());
+    // No test's node takes a port this low by itself, and no connection is given one.
+    let free = |port: &u16| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok();
+    let port = (10_000 + (std::process::id() % 4000) as u16..15_000).find(free).unwrap();
+    let add = format!("cluster add --remote --advertise 127.0.0.1 --port {port}");
+    let printed = machine.swarm(&add).ok().stdout;
+    let node = other.root().command("sh").arg("-c").arg(format!("exec {printed}")).spawn();
+    wait_until("the node to vote", || {
+        machine.swarm("cluster status").json()["nodes"][1]["role"] == "follower"
+    });
+    assert!(machine.swarm("cluster remove 2").json()["set_aside"].is_null());
+    node.wait().says("removed");
+}
