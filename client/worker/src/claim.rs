@@ -1,4 +1,4 @@
-//! What this machine remembers of an agent's attempt, so that one command can carry on from another.
+//! What this machine remembers of an agent's attempt, from one command to the next.
 
 use std::fs;
 use std::io::ErrorKind;

@@ -214,7 +214,7 @@ impl Project {
         Ok(Delivery { branch: branch.to_string(), commit: tip.to_string(), merge })
     }
 
-    /// Sets the base: the target's tip, else the local branch of that name, else what is checked out.
+    /// Sets the base: the target's tip, else the local branch of that name, else `HEAD`.
     async fn choose_base(
         &self,
         spec: &mut CellSpec,

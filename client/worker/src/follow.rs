@@ -12,7 +12,7 @@ use swarm_sdk::{Client, Watch};
 
 use crate::Result;
 
-/// How often in a row a landing is paused, or a job handed back, before it is taken for stuck.
+/// How often in a row a landing is paused, or one agent hands a job back, to count as stuck.
 const MAX_SETBACKS: u32 = 3;
 
 /// News of an epic.
@@ -50,8 +50,10 @@ pub struct Follower {
     watch: Watch,
     /// Between surveys only the status, stage and attempt of each are kept fresh.
     cells: BTreeMap<String, Cell>,
-    /// For each cell, how often in a row a job was handed back, and why the last time.
+    /// How many jobs each agent has handed back since any got further, and why the last time.
     handed_back: BTreeMap<String, (u32, String)>,
+    /// The pauses seen in each lane. Earlier ones may have had a cause that is mended now.
+    pauses: BTreeMap<String, u32>,
     told: BTreeSet<(JobKind, Needs)>,
     pending: VecDeque<Update>,
     survey_due: bool,
@@ -76,6 +78,7 @@ impl Follower {
             watch,
             cells: BTreeMap::new(),
             handed_back: BTreeMap::new(),
+            pauses: BTreeMap::new(),
             told: BTreeSet::new(),
             pending: VecDeque::new(),
             survey_due: true,
@@ -128,7 +131,10 @@ impl Follower {
             }
             Some(Kind::Cell(it)) if it.epic == self.epic => self.take_cell(it),
             Some(Kind::Lane(it)) if self.cells().any(|cell| is_in_lane(cell, &it.target)) => {
-                self.survey_due |= it.change() == LaneChange::Paused;
+                if it.change() == LaneChange::Paused {
+                    *self.pauses.entry(it.target.clone()).or_default() += 1;
+                    self.survey_due = true;
+                }
             }
             _ => return,
         }
@@ -141,24 +147,19 @@ impl Follower {
             return;
         };
         (cell.status, cell.stage, cell.attempt) = (event.status, event.stage, event.attempt);
+        use CellChange::{Approved, Failed, HandedBack, Rejected, ReviewAbandoned, Submitted};
         match event.change() {
-            CellChange::HandedBack | CellChange::ReviewAbandoned => {
-                let (times, note) = self.handed_back.entry(event.cell.clone()).or_default();
+            HandedBack | ReviewAbandoned => {
+                let (times, note) = self.handed_back.entry(event.agent.clone()).or_default();
                 *times += 1;
                 note.clone_from(&event.note);
             }
-            CellChange::Submitted | CellChange::Approved | CellChange::Reopened => {
-                self.handed_back.remove(&event.cell);
-            }
+            Submitted | Approved | Rejected | Failed => self.handed_back.clear(),
             _ => {}
         }
         // While a cell is being worked the end is not near, which spares most surveys.
-        let may_end = event.status() != Status::InProgress || self.is_troubled(&event.cell);
+        let may_end = event.status() != Status::InProgress || event.change() == ReviewAbandoned;
         self.survey_due |= may_end && !self.cells().any(|cell| cell.stage() == Stage::Working);
-    }
-
-    fn is_troubled(&self, cell: &str) -> bool {
-        self.handed_back.get(cell).is_some_and(|(times, _)| *times >= MAX_SETBACKS)
     }
 
     /// Reads the cells afresh, and returns how far the history had got by then.
@@ -232,15 +233,14 @@ impl Follower {
             return None;
         }
         if let Some(lane) = lanes.iter().find(|lane| is_in_lane(cell, &lane.target)) {
-            let paused = lane.pauses >= MAX_SETBACKS;
+            let seen = self.pauses.get(&lane.target).copied().unwrap_or_default();
+            let paused = lane.pauses.min(seen) >= MAX_SETBACKS;
             return paused
                 .then(|| format!("landing on {} is paused: {}", lane.target, lane.paused));
         }
-        let is_idle = cell.status() == Status::Open
-            || cell.stage() == Stage::Review && cell.reviewer.is_empty();
-        let (_, note) =
-            self.handed_back.get(&cell.id).filter(|_| is_idle && self.is_troubled(&cell.id))?;
-        Some(format!("workers keep handing it back: {note}"))
+        let is_idle = cell.is_ready() || cell.stage() == Stage::Review && cell.reviewer.is_empty();
+        let (agent, (_, note)) = self.handed_back.iter().find(|(_, it)| it.0 >= MAX_SETBACKS)?;
+        is_idle.then(|| format!("{agent} keeps handing jobs back: {note}"))
     }
 
     async fn name_unserved(&mut self) -> Result<()> {

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use swarm_api::limits::MAX_LABELS;
+
 /// How many different cells may fail here in a row before the machine is the likelier cause.
 const MAX_CELLS_BLAMED: usize = 2;
 const FIRST_REST: Duration = Duration::from_millis(500);
@@ -15,14 +17,18 @@ pub(super) struct Health {
     blamed: BTreeSet<String>,
     /// The jobs in a row that went wrong through no known fault of their cells.
     troubles: u32,
+    /// Cells that were handed back. They wait their turn, lest one starve all those behind it.
+    pub avoid: Vec<String>,
 }
 
 impl Health {
     pub fn succeeded(&mut self) {
-        *self = Self::default();
+        (self.blamed, self.troubles) = Default::default();
     }
 
-    pub fn troubled(&mut self) {
+    pub fn troubled(&mut self, cell: &str) {
+        self.avoid.drain(..self.avoid.len().saturating_sub(MAX_LABELS - 1));
+        self.avoid.push(cell.to_owned());
         self.troubles = self.troubles.saturating_add(1);
     }
 
@@ -64,9 +70,9 @@ mod tests {
     fn rests_grow_to_their_limit() {
         let mut health = Health::default();
         assert_eq!(health.rest(), Duration::ZERO);
-        health.troubled();
+        health.troubled("a");
         assert_eq!(health.rest(), FIRST_REST);
-        (0..100).for_each(|_| health.troubled());
-        assert_eq!(health.rest(), LONGEST_REST);
+        (0..100).for_each(|_| health.troubled("a"));
+        assert_eq!((health.rest(), health.avoid.len()), (LONGEST_REST, MAX_LABELS));
     }
 }

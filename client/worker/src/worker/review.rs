@@ -53,7 +53,7 @@ impl Shop {
         let failed = matches!(error, Error::Command { .. }) && health.blames(&cell.id);
         let note = excerpt(&error.explain(), MAX_NOTE_BYTES);
         self.say(if failed { NoticeKind::Failed } else { NoticeKind::Trouble }, &cell.id, &note);
-        health.troubled();
+        health.troubled(&cell.id);
         let request = AbandonReviewRequest { scope: None, cell: cell.id, token, failed, note };
         self.project.client.call(request).await?;
         Ok(())

@@ -2,6 +2,7 @@
 //! that a review or a landing never waits behind a runner.
 
 use std::convert::Infallible;
+use std::mem;
 use std::time::Duration;
 
 use swarm_api::v1::{
@@ -45,8 +46,8 @@ async fn slot(
     loop {
         let claim = async {
             bell.notified().await;
-            sleep(health.rest()).await;
-            shop.project.client.call(request.clone()).await
+            let avoid = health.avoid.clone();
+            shop.project.client.call(ClaimWorkRequest { avoid, ..request.clone() }).await
         };
         let response = match stop.run_until_cancelled(claim).await {
             None => return Ok(()),
@@ -58,7 +59,8 @@ async fn slot(
             }
             Some(Err(error)) => return Err(error.into()),
         };
-        if response.more || response.job.is_some() {
+        // With nothing else to do, the cells that were avoided get another try.
+        if response.more || response.job.is_some() || !mem::take(&mut health.avoid).is_empty() {
             bell.notify_one();
         }
         let done = match response.job {
@@ -74,6 +76,7 @@ async fn slot(
             stop.run_until_cancelled(sleep(shop.options.presence_timeout)).await;
             stop.cancel();
         }
+        stop.run_until_cancelled(sleep(health.rest())).await;
     }
 }
 

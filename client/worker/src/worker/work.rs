@@ -133,7 +133,9 @@ impl Attempt<'_> {
             Err(error @ Error::Git(swarm_checkout::Error::Unreachable { .. })) => {
                 return Err(error);
             }
-            Err(error @ Error::Git(_)) => return Ok(Ending::Doubtful(error.explain())),
+            Err(error @ Error::Git(_)) if exit != Exit::Stopped => {
+                return Ok(Ending::Doubtful(error.explain()));
+            }
             saving => _ = saving?,
         }
         if exit.is_success() {
@@ -214,7 +216,7 @@ impl Attempt<'_> {
         };
         self.shop.project.client.call(request).await?;
         if kind == NoticeKind::Trouble {
-            health.troubled()
+            health.troubled(id)
         } else {
             health.cell_failed()
         }

@@ -1,5 +1,6 @@
 //! From a plan's file to an epic: checking it, showing it and asking.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -8,7 +9,7 @@ use serde_json::json;
 use swarm_api::json::to_json;
 use swarm_api::v1::{
     Abilities, Cell, CellSpec, CreateEpicResponse, Error, ErrorCode, ListAgentsRequest,
-    ListCellsRequest, Status, review::By,
+    ListCellsRequest, ResumeLandingRequest, Stage, Status, review::By,
 };
 use swarm_plan::{MAX_PLAN_BYTES, Plan};
 use swarm_worker::{Project, Proposal};
@@ -106,6 +107,11 @@ pub async fn resume(project: &Project, out: &Output, id: &str, auto: bool) -> Re
         return Err(Failure::new(cause, "leave out --auto, and review it yourself"));
     }
     announce(out, &epic, &cells, "Following");
+    let landing = cells.iter().filter(|cell| cell.stage() == Stage::Landing);
+    for target in BTreeSet::from_iter(landing.map(|cell| cell.spec().target.clone())) {
+        // This only hastens a retry, and fails if the lane has just emptied.
+        _ = project.client().call(ResumeLandingRequest { scope: None, target }).await;
+    }
     Ok(epic)
 }
 

@@ -1,0 +1,104 @@
+//! Merges that conflict, turn red, or need files regenerated.
+
+use serde_json::json;
+
+use super::rig::{CONFIG, Rig, gate, plan, summary_of, task};
+
+#[test]
+fn a_conflict_goes_back_to_a_runner_with_markers_that_it_must_resolve() {
+    let rig = Rig::new(&[("a.txt", "base\n")]);
+    let script = format!(
+        "case $SWARM_ATTEMPT in
+         1) echo ours > a.txt; {} ;;
+         2) cp \"$SWARM_TASK_FILE\" \"$SWARM_HOME/task\" ;;
+         *) grep -q '^<<<' a.txt && grep -q markers \"$SWARM_FEEDBACK_FILE\" && echo both > a.txt ;;
+         esac",
+        gate("working")
+    );
+    rig.add_runner("scripted", &script);
+    let run = rig.start(&plan([json!({"title": "edit", "files": ["a.txt"]})]), 1);
+    rig.signalled("working");
+    rig.push("a.txt", "theirs\n");
+    rig.open("working");
+
+    let setbacks = &summary_of(&run.wait().exits(0))["cells"][0]["setbacks"];
+    assert_eq!(*setbacks, json!({"strikes": 0, "failures": 1, "losses": 0, "conflicts": 1}));
+    assert!(rig.signalled("task").contains("## Conflicts to resolve\n\n- a.txt"));
+    assert_eq!(rig.remote().git("show main:a.txt"), "both");
+}
+
+#[test]
+fn after_a_conflict_a_plans_command_starts_afresh() {
+    let rig = Rig::new(&[("a.txt", "base\n")]);
+    let run =
+        rig.start(&plan([task("a.txt", &format!("echo ours >> a.txt; {}", gate("working")))]), 1);
+    rig.signalled("working");
+    rig.push("a.txt", "base\ntheirs\n");
+    rig.open("working");
+    run.wait().exits(0);
+    assert_eq!(rig.remote().git("show main:a.txt"), "base\ntheirs\nours");
+}
+
+#[test]
+fn a_red_merge_is_sent_back() {
+    let rig =
+        Rig::new(&[(CONFIG, "verify = '! [ -e a.txt ] || cmp a.txt b.txt'"), ("b.txt", "1\n")]);
+    let run = rig.start(&plan([task("a.txt", &format!("cp b.txt a.txt; {}", gate("working")))]), 1);
+    rig.signalled("working");
+    rig.push("b.txt", "2\n");
+    rig.open("working");
+    run.wait().exits(0).prints("once merged onto main, verify");
+    assert_eq!(rig.remote().git("show main:a.txt"), "2");
+    assert_eq!(rig.landed().len(), 1);
+}
+
+#[test]
+fn a_red_tip_pauses_landing_and_costs_the_cell_nothing() {
+    let rig = Rig::new(&[(CONFIG, "verify = 'grep green state'"), ("state", "green\n")]);
+    let run = rig.start(&plan([task("a.txt", &format!("echo a > a.txt; {}", gate("working")))]), 1);
+    rig.signalled("working");
+    rig.push("state", "red\n");
+    rig.open("working");
+    let summary = summary_of(&run.wait().exits(1));
+    assert!(summary["stuck"][0]["reason"].as_str().unwrap().contains("main is already red"));
+
+    rig.push("state", "green\n");
+    let id = summary["cells"][0]["id"].as_str().unwrap();
+    let cell = &rig.swarm(&format!("cell land {id}")).json()["cell"];
+    assert_eq!((&cell["closure"]["resolution"], &cell["attempt"]), (&json!("landed"), &json!(1)));
+}
+
+#[test]
+fn generated_files_need_no_hold_and_are_made_again_at_landing() {
+    let config = "verify = 'ls parts | cmp - index'\n[[generated]]\npaths = ['index']\nrun = 'ls parts > index'";
+    let rig = Rig::new(&[(CONFIG, config), ("parts/0", ""), ("index", "0\n")]);
+    let add = |name: &str| {
+        task(
+            &format!("parts/{name}"),
+            &format!("touch parts/{name}; ls parts > index; {}", gate(name)),
+        )
+    };
+    let run = rig.start(&plan([add("a"), add("b")]), 2);
+    rig.signalled("a");
+    rig.signalled("b");
+    rig.open("a");
+    rig.open("b");
+    let summary = summary_of(&run.wait().exits(0));
+    assert_eq!(summary["attempts"], 2);
+    assert_eq!(rig.remote().git("show main:index"), "0\na\nb");
+}
+
+#[test]
+fn a_dependency_on_another_branch_is_met_once_it_is_merged() {
+    let rig = Rig::new(&[]);
+    let (mut first, mut second) =
+        (task("a.txt", "echo a > a.txt"), task("b.txt", "cp a.txt b.txt"));
+    (first["target"], second["dependencies"]) = (json!("side"), json!([0]));
+    let mut run = rig.start(&plan([first, second]), 1);
+    run.wait_for("\"landed\"");
+    let epic = rig.only_epic();
+    assert_eq!(rig.cell(&format!("{epic}.2"))["awaiting_merge"], json!([format!("{epic}.1")]));
+    rig.remote().git("update-ref refs/heads/main side");
+    run.wait().exits(0);
+    assert_eq!(rig.remote().git("show main:b.txt"), "a");
+}

@@ -1,0 +1,9 @@
+//! Plans, workers and the commands that move code.
+
+mod by_hand;
+mod faults;
+mod landing;
+mod rig;
+mod runners;
+mod runs;
+mod story;

@@ -1,0 +1,178 @@
+//! What a worker promises its runners, and asks of them.
+
+use serde_json::json;
+use swarm_api::v1::ReadOutputRequest;
+use swarm_tests::{Signal, eventually, soon};
+
+use super::rig::{CONFIG, Rig, gate, plan, summary_of, task, wait_until_gone};
+
+/// Starts a child, names both processes in the signal `pids`, and waits.
+const LINGERS: &str = "trap '' TERM; sleep 600 & echo $$ $! > \"$SWARM_HOME/pids\"; wait";
+
+#[test]
+fn a_runner_dies_with_a_killed_worker_whose_successor_has_its_name_and_clears_up() {
+    let rig = Rig::new(&[]);
+    let worker = rig.swarm("worker --allow-commands").spawn();
+    let script = format!("[ $SWARM_ATTEMPT = 1 ] || {{ echo a > a.txt; exit; }}; {LINGERS}");
+    let run = rig.start(&plan([task("a.txt", &script)]), 0);
+    let pids = rig.signalled("pids");
+    worker.kill();
+    pids.split(' ').for_each(wait_until_gone);
+    assert_eq!(rig.git("worktree list").lines().count(), 2);
+
+    let mut successor = rig.swarm("worker --allow-commands").spawn();
+    let cell = summary_of(&run.wait().exits(0))["cells"][0]["id"].as_str().unwrap().to_owned();
+    let attempts = rig.swarm(&format!("cell attempts {cell}")).json();
+    assert_eq!(attempts["attempts"][0]["agent"], attempts["attempts"][1]["agent"]);
+    successor.signal(Signal::TERM);
+    successor.wait().exits(0).prints(&format!("it lost {cell}"));
+    assert_eq!(rig.git("worktree list").lines().count(), 1);
+}
+
+#[test]
+fn a_runner_dies_when_its_cell_is_taken_away() {
+    let rig = Rig::new(&[]);
+    let _worker = rig.worker("w");
+    let run = rig.start(&plan([task("a.txt", LINGERS)]), 0);
+    let pids = rig.signalled("pids");
+    rig.swarm(&format!("cell block {}.1 --reason not-now", rig.only_epic())).ok();
+    pids.split(' ').for_each(wait_until_gone);
+    run.wait().exits(1);
+}
+
+#[test]
+fn a_runner_goes_on_while_the_cluster_is_down() {
+    let rig = Rig::new(&[]);
+    let script = format!("{}; echo a > a.txt; echo yes > \"$SWARM_HOME/done\"", gate("working"));
+    let run = rig.start(&plan([task("a.txt", &script)]), 1);
+    rig.signalled("working");
+    rig.swarm("down").ok();
+    rig.open("working");
+    rig.signalled("done");
+    rig.swarm("up").ok();
+    assert_eq!(summary_of(&run.wait().exits(0))["attempts"], 1);
+}
+
+#[test]
+fn a_runner_gets_its_task_as_text_and_acts_as_its_agent() {
+    let rig = Rig::new(&[]);
+    let script = "cat > task.txt
+        swarm cell progress --percent 30 -m going && swarm checkpoint save --name mine &&
+        swarm mail send coordinator hello there && echo \"by $SWARM_AGENT\" > \"$SWARM_RESULT_FILE\"";
+    rig.add_runner("scripted", script);
+    let title = "$(touch a) `touch b` 你好";
+    let summary = rig.run(
+        0,
+        &plan([json!({"title": title, "description": "'; touch c", "files": ["task.txt"]})]),
+        1,
+    );
+
+    assert_eq!(rig.remote().git("diff --name-only main~ main"), "task.txt");
+    assert!(
+        rig.remote()
+            .git("show main:task.txt")
+            .starts_with(&format!("# {title}\n\n## Task\n\n'; touch c"))
+    );
+    let work = &summary["cells"][0]["submission"];
+    assert_eq!(work["summary"], format!("by {}", work["author"].as_str().unwrap()));
+    let checkpoints = rig
+        .swarm(&format!("checkpoint list {}", summary["cells"][0]["id"].as_str().unwrap()))
+        .json();
+    assert!(checkpoints.to_string().contains("\"mine\""), "{checkpoints}");
+    rig.swarm(&format!("mail thread {}", rig.only_epic())).ok().prints("hello");
+}
+
+#[test]
+fn a_failed_verify_and_a_forbidden_change_come_back_as_feedback_with_the_work() {
+    let config = "setup = 'echo built > tool'\nverify = 'touch junk; test -e tool && test -e b.txt || ! echo needs b'";
+    let rig = Rig::new(&[(CONFIG, config)]);
+    let script = "case $(cat \"$SWARM_FEEDBACK_FILE\") in
+        '') echo a > a.txt ;; *'needs b') echo b > b.txt; touch secret ;; *secret*) rm secret ;; esac";
+    let mut subtask = task("{a,b}.txt", script);
+    subtask["forbidden"] = json!(["secret"]);
+    assert_eq!(rig.run(0, &plan([subtask]), 1)["attempts"], 3);
+    assert_eq!(rig.remote().git("diff --name-only main~ main"), "a.txt\nb.txt");
+}
+
+#[test]
+fn reports_and_cells_that_may_change_nothing_complete_without_landing() {
+    let rig = Rig::new(&[]);
+    let report = json!({"title": "look", "yields": "report", "run": "echo all is well"});
+    let idle = json!({"title": "maybe", "allow_no_change": true, "run": "true"});
+    let summary = rig.run(0, &plan([report, idle]), 1);
+    let cell = rig.cell(summary["cells"][0]["id"].as_str().unwrap());
+    assert_eq!(cell["submission"]["report"], "all is well");
+    assert_eq!(rig.landed(), [""; 0]);
+}
+
+#[test]
+fn reviews_and_landings_do_not_wait_behind_a_runner() {
+    let rig = Rig::new(&[]);
+    let slow = task("b.txt", &format!("echo b > b.txt; {}", gate("slow")));
+    let mut run = rig.start(&plan([task("a.txt", "echo a > a.txt"), slow]), 1);
+    rig.signalled("slow");
+    run.wait_for("\"landed\"");
+    rig.open("slow");
+    run.wait().exits(0);
+}
+
+#[test]
+fn a_broken_machine_costs_the_cells_nothing() {
+    let rig = Rig::new(&[(CONFIG, "setup = 'echo no compiler here; exit 1'")]);
+    let summary = rig.run(1, &plan([task("a.txt", "touch a.txt")]), 1);
+    assert!(summary["stuck"][0]["reason"].as_str().unwrap().contains("no compiler here"));
+    let cell = &summary["cells"][0];
+    assert_eq!((&cell["status"], &cell["setbacks"]["failures"]), (&json!("open"), &json!(0)));
+}
+
+#[test]
+fn a_runner_that_always_fails_blocks_no_more_than_two_cells() {
+    let rig = Rig::new(&[]);
+    rig.add_runner("expired", "echo please log in; exit 1");
+    let summary = rig.run(1, &plan(["a", "b", "c", "d"].map(|title| json!({"title": title}))), 1);
+    let statuses: Vec<_> =
+        summary["cells"].as_array().unwrap().iter().map(|it| &it["status"]).collect();
+    assert_eq!(statuses, ["blocked", "blocked", "open", "open"]);
+}
+
+#[test]
+fn a_cell_that_is_handed_back_does_not_starve_those_behind_it() {
+    let rig = Rig::new(&[]);
+    rig.add_runner("picky", "grep -q good && touch good");
+    let summary = rig.run(1, &plan(["a", "b", "c", "good"].map(|it| json!({"title": it}))), 1);
+    let statuses: Vec<_> =
+        summary["cells"].as_array().unwrap().iter().map(|it| &it["status"]).collect();
+    assert_eq!(statuses, ["blocked", "blocked", "blocked", "closed"]);
+}
+
+#[tokio::test]
+async fn output_is_streamed_and_files_are_checkpointed_while_the_runner_works() {
+    let rig = Rig::new(&[(CONFIG, "project = 'shop'")]);
+    let script = format!("echo a > a.txt; echo thinking; {}", gate("working"));
+    let flags = "--auto --workers 1 --checkpoint-every 1s";
+    let run = rig.plan(&plan([task("a.txt", &script)]), flags).spawn();
+    rig.signalled("working");
+    let cell = format!("{}.1", rig.only_epic());
+    let saved = || Some(rig.cell(&cell)["checkpoint"]["ref"].as_str()?.to_owned());
+    assert_eq!(rig.remote().git(&format!("show {}:a.txt", eventually("a checkpoint", saved))), "a");
+
+    let client = rig.machine.client("shop", "").await;
+    let request = ReadOutputRequest { cell, attempt: 1, wait_ms: 30_000, ..Default::default() };
+    assert_eq!(soon("output", client.call(request)).await.unwrap().data, b"thinking\n");
+    rig.open("working");
+    run.wait().exits(0);
+}
+
+#[test]
+fn finished_work_waits_for_a_remote_that_is_out_of_reach() {
+    let rig = Rig::new(&[(CONFIG, "project = 'shop'")]);
+    let script = format!("echo a > a.txt; {}", gate("working"));
+    let mut run = rig.start(&plan([task("a.txt", &script)]), 1);
+    rig.signalled("working");
+    let (here, away) = (rig.remote().path().to_owned(), rig.machine.root().path().join("away"));
+    std::fs::rename(&here, &away).unwrap();
+    rig.open("working");
+    run.wait_for("cannot reach origin");
+    std::fs::rename(&away, &here).unwrap();
+    assert_eq!(summary_of(&run.wait().exits(0))["attempts"], 1);
+}
