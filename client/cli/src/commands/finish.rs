@@ -226,12 +226,19 @@ async fn diff(project: &Project, out: &Output, id: &str) -> Result {
     let cell = project.cell(id).await?;
     let diff = project.diff(&cell, MAX_DIFF_BYTES).await?;
     let submission = cell.submission.unwrap_or_default();
-    out.json(&json!({ "submission": to_json(&submission), "diff": diff.text, "truncated": diff.truncated }));
+    out.json(&json!({
+        "submission": to_json(&submission),
+        "diff": diff.text,
+        "truncated": diff.truncated,
+    }));
     if out.is_json() || io::stdout().is_terminal() {
         out.text("", &diff.text);
     } else {
         // In a pipe it has to stay a patch, tabs and all.
-        _ = io::stdout().write_all(diff.text.as_bytes());
+        let written = io::stdout().write_all(diff.text.as_bytes());
+        if let Some(cause) = written.err().filter(|it| it.kind() != io::ErrorKind::BrokenPipe) {
+            return Err(Failure::new(format!("cannot write the diff: {cause}"), "try again"));
+        }
     }
     if diff.truncated {
         out.warn(format_args!("the diff is cut short; see `git show {}`", submission.commit));
