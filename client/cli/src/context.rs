@@ -8,6 +8,7 @@ use swarm_api::v1::Files;
 use swarm_checkout::{Config, Error as CheckoutError, Repository};
 use swarm_local::{Choice, DEFAULT_START_TIMEOUT, Local, Progress};
 use swarm_sdk::{Client, DEFAULT_DEADLINE, Home, Options, Profile};
+use swarm_worker::Project;
 use tokio::sync::OnceCell;
 
 use crate::failure::{Failure, Result};
@@ -165,6 +166,12 @@ impl Context {
     pub async fn client(&self) -> Result<Client> {
         let project = self.project().await?;
         Ok(self.cluster_client().await?.scoped(project, self.agent().unwrap_or_default()))
+    }
+
+    /// The cluster together with this checkout and its remote.
+    pub async fn open_project(&self) -> Result<Project> {
+        let repository = self.repository().await?.clone();
+        Ok(Project::open(self.client().await?, self.home.clone(), repository).await?)
     }
 
     /// Lets the client finish what it does in the background.

@@ -80,6 +80,15 @@ impl From<Error> for Failure {
     }
 }
 
+impl From<swarm_worker::Error> for Failure {
+    fn from(error: swarm_worker::Error) -> Self {
+        match error {
+            swarm_worker::Error::Git(error) => error.into(),
+            error => swarm_api::v1::Error::from(error).into(),
+        }
+    }
+}
+
 impl From<swarm_checkout::Error> for Failure {
     fn from(error: swarm_checkout::Error) -> Self {
         use swarm_checkout::Error::{Config, Invalid, Outside, UnknownRevision};

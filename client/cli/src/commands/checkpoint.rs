@@ -4,10 +4,10 @@ use serde_json::json;
 use swarm_api::json::to_json;
 use swarm_api::v1::{Checkpoint, ListCheckpointsRequest};
 
-use super::finish::{CellId, open_project, short};
+use super::cell::CellId;
 use crate::context::Context;
 use crate::failure::Result;
-use crate::output::{BOLD, DIM, Line, Table, count};
+use crate::output::{BOLD, DIM, Line, Table, count, short};
 use crate::time::relative;
 
 #[derive(clap::Subcommand)]
@@ -40,7 +40,7 @@ pub enum Command {
 pub async fn run(context: &Context, command: Command) -> Result {
     match command {
         Command::Save { cell, name, notes } => {
-            let desk = open_project(context).await?.desk(&cell.id).await?;
+            let desk = context.open_project().await?.desk(&cell.id).await?;
             let (name, notes) = (name.unwrap_or_default(), notes.unwrap_or_default());
             let checkpoint = desk.checkpoint(&name, &notes).await?;
             context.out.json(&json!({ "checkpoint": to_json(&checkpoint) }));
@@ -80,7 +80,7 @@ async fn list(context: &Context, cell: String) -> Result {
 }
 
 async fn restore(context: &Context, cell: &str, which: Option<&str>) -> Result {
-    let restored = open_project(context).await?.desk(cell).await?.restore(which).await?;
+    let restored = context.open_project().await?.desk(cell).await?.restore(which).await?;
     let out = &context.out;
     out.json(&json!({
         "checkpoint": to_json(&restored.checkpoint),

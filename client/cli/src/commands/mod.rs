@@ -6,7 +6,6 @@ mod cell;
 mod checkpoint;
 mod cluster;
 mod events;
-mod finish;
 mod mail;
 mod reserve;
 mod run;

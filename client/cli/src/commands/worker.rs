@@ -5,7 +5,6 @@ use std::time::Duration;
 use serde_json::json;
 use swarm_worker::{CancellationToken, Notice, NoticeKind, Runners, Worker, WorkerOptions};
 
-use super::finish::open_project;
 use crate::context::{Context, interrupted};
 use crate::failure::Result;
 use crate::output::{BOLD, DIM, GREEN, Line, Output, RED, YELLOW};
@@ -75,7 +74,7 @@ pub async fn run(context: &Context, args: Args) -> Result {
             context.home.path().join(swarm_worker::WORKER_CONFIG).display()
         ));
     }
-    let project = open_project(context).await?;
+    let project = context.open_project().await?;
     if let Some(epic) = &options.epic {
         project.cell(epic).await?;
     }

@@ -3,9 +3,11 @@
 mod change;
 mod create;
 mod view;
+mod work;
 
 use swarm_api::v1::{CellType, Status};
 
+pub use self::work::{CellId, show_next_step};
 use crate::context::Context;
 use crate::failure::Result;
 
@@ -25,7 +27,7 @@ pub enum CellCommand {
         id: String,
     },
     #[command(flatten)]
-    Finish(super::finish::Command),
+    Work(work::Command),
     /// Change a cell's fields
     Update(Box<change::Update>),
     /// Set a cell aside: it frees its files and keeps its commits
@@ -52,7 +54,7 @@ impl CellCommand {
             Self::Create(command) => command.run(context).await,
             Self::List(command) => command.run(context).await,
             Self::Show { id } => view::show(context, id).await,
-            Self::Finish(command) => super::finish::run(context, command).await,
+            Self::Work(command) => work::run(context, command).await,
             Self::Update(command) => command.run(context).await,
             Self::Block(command) => command.run(context).await,
             Self::Reopen(command) => command.run(context).await,

@@ -9,7 +9,7 @@ use super::{STATUSES, TYPES};
 use crate::context::Context;
 use crate::failure::Result;
 use crate::input::choice;
-use crate::output::{BOLD, DIM, GREEN, Line, Output, RED, Table, YELLOW, word};
+use crate::output::{BOLD, DIM, GREEN, Line, Output, RED, Table, YELLOW, short, word};
 use crate::time::{relative, span};
 
 #[derive(clap::Args)]
@@ -246,8 +246,4 @@ pub async fn attempts(context: &Context, cell: String, with_output: bool) -> Res
     }
     out.message(&ListAttemptsResponse { attempts, ..Default::default() });
     Ok(())
-}
-
-fn short(commit: &str) -> &str {
-    commit.get(..10).unwrap_or(commit)
 }

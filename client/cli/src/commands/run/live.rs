@@ -12,8 +12,7 @@ use swarm_api::json::to_json;
 use swarm_api::v1::{Cell, CellChange, CellEvent, Event, JobKind, LaneChange, Status, event::Kind};
 use swarm_worker::{Notice, NoticeKind, Unserved};
 
-use crate::commands::finish::short;
-use crate::output::{BOLD, DIM, GREEN, Line, Output, RED, YELLOW, word};
+use crate::output::{BOLD, DIM, GREEN, Line, Output, RED, YELLOW, short, word};
 
 /// With its counts the bar must fit one row of any terminal, or erasing it would leave a trail.
 const BAR_COLUMNS: usize = 16;

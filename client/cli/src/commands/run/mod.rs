@@ -15,7 +15,6 @@ use swarm_worker::{
 
 use self::ask::Reviews;
 use self::live::Live;
-use super::finish::open_project;
 use super::worker::{Flags, on_signal};
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Result};
@@ -58,7 +57,7 @@ pub async fn run(context: &Context, args: Args) -> Result {
     let plan = plan.map(|path| plan::read(out, &path)).transpose()?;
     context.repository().await?;
     let options = WorkerOptions { allow_commands: true, ..flags.options(context).await? };
-    let project = open_project(context).await?;
+    let project = context.open_project().await?;
     let (epic, cursor) = match plan {
         Some(plan) => {
             let terms =

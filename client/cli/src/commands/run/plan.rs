@@ -15,9 +15,8 @@ use swarm_plan::{MAX_PLAN_BYTES, Plan};
 use swarm_worker::{Project, Proposal};
 
 use super::ask::{can_ask, prompt};
-use crate::commands::finish::short;
 use crate::failure::{Exit, Failure, Result};
-use crate::output::{BOLD, DIM, Line, Output, RED, Table, count};
+use crate::output::{BOLD, DIM, Line, Output, RED, Table, count, short};
 
 const NAME_A_REVIEWER: &str = "give the plan a \"review\", such as {\"run\": \"make lint\"}, or \
     commit one under [review] in .swarm/config.toml; or leave out --auto and review it yourself";

@@ -10,9 +10,9 @@ use swarm_api::v1::{
 };
 use swarm_worker::{Finished, Project};
 
-use crate::commands::finish::{short, show_next_step};
+use crate::commands::cell::show_next_step;
 use crate::failure::{Exit, Failure, Result};
-use crate::output::{BOLD, CYAN, DIM, GREEN, Line, Output, RED, Table, count};
+use crate::output::{BOLD, CYAN, DIM, GREEN, Line, Output, RED, Table, count, short};
 use crate::time::span;
 
 const MAX_CALLS_AT_ONCE: usize = 32;

@@ -10,11 +10,11 @@ use swarm_worker::{
     Claimed, Completion, Finished, Judgement, Place, Progress, Project, Transcript,
 };
 
-use super::checkpoint;
+use crate::commands::checkpoint;
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Result};
 use crate::input::read_text;
-use crate::output::{BOLD, CYAN, Line, Output, RED, count};
+use crate::output::{BOLD, CYAN, Line, Output, RED, count, short};
 
 const MAX_DIFF_BYTES: usize = 64 << 20;
 
@@ -100,23 +100,8 @@ pub struct Review {
     no_land: bool,
 }
 
-impl From<swarm_worker::Error> for Failure {
-    fn from(error: swarm_worker::Error) -> Self {
-        match error {
-            swarm_worker::Error::Git(error) => error.into(),
-            error => swarm_api::v1::Error::from(error).into(),
-        }
-    }
-}
-
-/// The cluster together with this checkout and its remote.
-pub async fn open_project(context: &Context) -> Result<Project> {
-    let repository = context.repository().await?.clone();
-    Ok(Project::open(context.client().await?, context.home.clone(), repository).await?)
-}
-
 pub async fn run(context: &Context, command: Command) -> Result {
-    let (project, out) = (&open_project(context).await?, &context.out);
+    let (project, out) = (&context.open_project().await?, &context.out);
     match command {
         Command::Claim { cell, worktree, target } => {
             show_claim(out, &project.claim(&cell.id, worktree, target.as_deref()).await?);
@@ -302,9 +287,4 @@ fn show_standing(out: &Output, cell: &Cell) {
         (Status::Blocked, _) => refusal(format!(" is blocked: {}", cell.blocker)),
         _ => refusal(" is sent back with the feedback".into()),
     }
-}
-
-/// The start of a commit id.
-pub fn short(commit: &str) -> &str {
-    commit.get(..10).unwrap_or(commit)
 }
