@@ -13,10 +13,15 @@ const HOUR: u64 = 60 * MINUTE;
 pub const MAX_REQUEST_BYTES: usize = 15 * MIB;
 /// One message on a stream towards a node: a largest request, with room for its envelope.
 pub const MAX_FRAME_BYTES: usize = 16 * MIB;
+/// The messages nested in one that a node is sent. An empty one takes two bytes on the wire and
+/// hundreds in memory, so a limit on bytes alone would let one request take gigabytes.
+pub const MAX_NESTED_MESSAGES: usize = 200_000;
 /// One message from a node. A client must accept this much.
 pub const MAX_RESPONSE_BYTES: usize = 256 * MIB;
 /// A client's calls that it has sent and not yet settled.
 pub const MAX_CALLS_IN_FLIGHT: usize = 4096;
+/// The presences that one heartbeat names.
+pub const MAX_PRESENCE_IDS: usize = 10_000;
 /// The `idempotency-key` header.
 pub const MAX_IDEMPOTENCY_KEY_BYTES: usize = 128;
 /// How long the cluster remembers an idle client's answers.

@@ -6,15 +6,11 @@ use bytes::Buf;
 use prost::encoding::{DecodeContext, WireType, decode_key, skip_field};
 use prost::{DecodeError, EncodeError, Message};
 use prost_reflect::{DescriptorPool, Kind, MessageDescriptor};
+use swarm_api::limits::MAX_NESTED_MESSAGES;
 use swarm_api::v1::{Error, ErrorCode, Request, response};
 use swarm_api::{DESCRIPTOR, Method, SERVICE};
 use tonic::Status;
 use tonic::codec::{DecodeBuf, Decoder, EncodeBuf, Encoder};
-
-/// The messages that may be nested in one. An empty one takes two bytes on the wire and hundreds in
-/// memory, so a limit on bytes alone would let one request take gigabytes. This is many times what
-/// the largest epic needs.
-const MAX_NESTED_MESSAGES: usize = 200_000;
 
 static SCHEMA: LazyLock<DescriptorPool> =
     LazyLock::new(|| DescriptorPool::decode(DESCRIPTOR).expect("the descriptors are built in"));

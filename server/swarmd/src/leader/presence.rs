@@ -7,6 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use prost::Message;
 use swarm_api::Result;
+use swarm_api::limits::MAX_PRESENCE_IDS;
 use swarm_api::names::{check_count, fold};
 use swarm_api::v1::{Error, ErrorCode, HeartbeatRequest, HeartbeatResponse};
 use swarm_state::log::{ExpirePresences, command};
@@ -20,8 +21,6 @@ use crate::core::{Core, stopping, unavailable};
 use crate::pb::delegate_request::Work;
 use crate::pb::{Heartbeat, Heartbeats, Pulse};
 
-/// The presences that one heartbeat may name.
-const MAX_PRESENCE_IDS: usize = 10_000;
 /// The heartbeats that wait on one node for the next batch.
 const MAX_QUEUED_BYTES: usize = 2 * 1024 * 1024;
 /// Keeps the loss of a whole fleet from stalling the log. The next sweep goes on with the rest.

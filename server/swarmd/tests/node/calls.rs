@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use swarm_api::Operation;
-use swarm_api::limits::MAX_IDEMPOTENCY_KEY_BYTES;
+use swarm_api::limits::{MAX_BODY_BYTES, MAX_IDEMPOTENCY_KEY_BYTES};
 use swarm_api::v1::*;
 
 use crate::harness::*;
@@ -24,6 +24,7 @@ async fn a_follower_serves_unary_calls_and_a_key_makes_a_change_once() {
         code(follower.keyed(&(key + "k"), create_cell("a")).await),
         ErrorCode::LimitExceeded
     );
+    assert_eq!(code(follower.keyed("", create_cell("a")).await), ErrorCode::InvalidArgument);
     assert_eq!(count_cells(&follower).await, 3);
 
     leader.insist(reserve("ann", "src/**")).await.unwrap();
@@ -135,4 +136,39 @@ async fn live_output_passes_between_nodes() {
     assert_eq!(code(writer.insist(endless).await), ErrorCode::InvalidArgument);
     let mistyped = ReadOutputRequest { cell: "nothing".into(), ..read };
     assert_eq!(code(reader.insist(mistyped).await), ErrorCode::NotFound);
+}
+
+#[tokio::test]
+async fn a_call_past_its_entrys_budget_is_overloaded_and_is_made_under_the_same_id() {
+    let cluster = Cluster::start(1).await;
+    let client = cluster.admin_at(1);
+    let mail = SendMessageRequest {
+        scope: scope("ann"),
+        to: vec!["ann".into()],
+        subject: "large".into(),
+        body: "x".repeat(MAX_BODY_BYTES),
+        ..Default::default()
+    };
+    client.insist(mail).await.unwrap();
+
+    // One frame becomes one entry, and the answers to the reads spend its budget.
+    let (mut session, last) = (client.session(&[1; 16]).await, 50);
+    let reads = (1..last).map(|id| call(id, ReadMessageRequest { scope: scope("ann"), id: 1 }));
+    session.start(reads.chain([call(last, create_cell("late"))]));
+    let mut refusal = None;
+    for _ in 1..=last {
+        if let Answer { id, kind: Some(answer::Kind::Response(response)) } = session.answer().await
+            && id == last
+        {
+            refusal = response.error().cloned();
+        }
+    }
+    let refusal = refusal.expect("the last call should have been refused");
+    assert_eq!((refusal.code(), &*refusal.hint), (ErrorCode::Overloaded, "retry later"));
+    assert_eq!(tonic::Status::from(refusal).code(), tonic::Code::ResourceExhausted);
+    assert_eq!(count_cells(&client).await, 0);
+    for _ in 0..2 {
+        session.call(last, create_cell("late")).await.unwrap();
+    }
+    assert_eq!(count_cells(&client).await, 1);
 }

@@ -1,7 +1,9 @@
 //! Malformed and oversize input is refused, and the node goes on serving.
 
 use prost::Message;
-use swarm_api::limits::{MAX_FRAME_BYTES, MAX_REQUEST_BYTES};
+use swarm_api::limits::{
+    MAX_FRAME_BYTES, MAX_NESTED_MESSAGES, MAX_PRESENCE_IDS, MAX_REQUEST_BYTES,
+};
 use swarm_api::v1::*;
 
 use crate::harness::*;
@@ -15,8 +17,12 @@ struct Garbage {
     second: Vec<u8>,
 }
 
+/// A request of exactly this many bytes, nearly all of them in its reason.
 fn reserve_of(bytes: usize) -> ReserveRequest {
-    ReserveRequest { reason: "x".repeat(bytes), ..reserve("ann", "a") }
+    let with = |length| ReserveRequest { reason: "x".repeat(length), ..reserve("ann", "a") };
+    let request = with(bytes - (Request::from(with(bytes)).encoded_len() - bytes));
+    assert_eq!(Request::from(request.clone()).encoded_len(), bytes);
+    request
 }
 
 #[tokio::test]
@@ -58,17 +64,24 @@ async fn garbage_is_refused() {
 async fn oversize_requests_are_refused() {
     let cluster = Cluster::start(1).await;
     let client = cluster.admin_at(1);
-    let large = reserve_of(MAX_REQUEST_BYTES);
+    let (largest, large) = (reserve_of(MAX_REQUEST_BYTES), reserve_of(MAX_REQUEST_BYTES + 1));
+    // The largest gets through the log, to the rule about reasons.
+    assert_eq!(client.insist(largest.clone()).await.unwrap_err().field, "reason");
     assert!(client.call(large.clone()).await.unwrap_err().message.contains("the limit is"));
-    assert_eq!(code(client.call(reserve_of(MAX_FRAME_BYTES)).await), ErrorCode::LimitExceeded);
+    assert_eq!(code(client.call(reserve_of(2 * MAX_FRAME_BYTES)).await), ErrorCode::LimitExceeded);
     let stranger = EnrollRequest { secret: vec![0; 64 * 1024], ..Default::default() };
     assert_eq!(code(cluster.anonymous_at(1).await.call(stranger).await), ErrorCode::LimitExceeded);
 
     let mut session = client.session(&[1; 16]).await;
     assert!(session.call(1, large).await.unwrap_err().message.contains("the limit is"));
-    let many = HeartbeatRequest { presence_ids: vec![1; 10_001] };
-    assert_eq!(code(session.call(2, many).await), ErrorCode::LimitExceeded);
-    session.start([call(3, reserve_of(MAX_FRAME_BYTES))]);
+    assert_eq!(session.call(2, largest).await.unwrap_err().field, "reason");
+    let heartbeat = |count| HeartbeatRequest { presence_ids: vec![1; count] };
+    session.call(3, heartbeat(MAX_PRESENCE_IDS)).await.unwrap();
+    assert_eq!(
+        code(session.call(4, heartbeat(MAX_PRESENCE_IDS + 1)).await),
+        ErrorCode::LimitExceeded
+    );
+    session.start([call(5, reserve_of(MAX_FRAME_BYTES))]);
     assert_eq!(end_of(&mut session.responses).await, ErrorCode::LimitExceeded);
     client.call(reserve("ann", "a")).await.unwrap();
 }
@@ -83,7 +96,8 @@ struct Swelling {
 #[tokio::test]
 async fn a_request_that_would_swell_in_memory_is_not_decoded() {
     let cluster = Cluster::start(1).await;
-    let (client, request) = (cluster.admin_at(1), Swelling { parts: vec![(); 200_001] });
+    let (client, request) =
+        (cluster.admin_at(1), Swelling { parts: vec![(); MAX_NESTED_MESSAGES + 1] });
     let refusal = client.send::<()>(&path("CreateEpic"), None, request).await.unwrap_err();
     assert_eq!(refusal.message, "the request has more than 200000 parts");
 }
