@@ -17,7 +17,7 @@ pub struct Address {
 /// Text that is not an [`Address`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
-    "{text:?} is not an address: {cause}; write HOST:PORT, like example.com:7400 or [::1]:7400"
+    "{text:?} is not an address: {cause}; write HOST:PORT, like example.com:7700 or [::1]:7700"
 )]
 pub struct AddressError {
     text: String,

@@ -26,10 +26,10 @@ pub use fingerprint::{Fingerprint, FingerprintError};
 pub use network::{BoxedStream, ByteStream, CONNECT_TIMEOUT, Listener, Network, TcpNetwork};
 pub use pki::{
     BACKDATE, CA_LIFETIME, CLIENT_LIFETIME, CertError, FolderError, Identity, Issuer,
-    MAX_ISSUER_DEPTH, MAX_NAME_BYTES, MAX_REQUEST_BYTES, MAX_TLS_FILE_BYTES, NODE_DNS_NAME,
+    MAX_ISSUER_DEPTH, MAX_NAME_BYTES, MAX_SIGNING_REQUEST_BYTES, MAX_TLS_FILE_BYTES, NODE_DNS_NAME,
     NODE_LIFETIME, NodeChains, PendingClient, PendingNode, SigningRequest,
 };
 pub use tls::{
-    ConnectError, Connection, HANDSHAKE_TIMEOUT, Incoming, Link, MAX_HANDSHAKES, PING_INTERVAL,
-    PING_TIMEOUT, Peer, connect_pinned, server_builder,
+    ConnectError, Connection, HANDSHAKE_TIMEOUT, Incoming, Link, MAX_ANONYMOUS_CONNECTIONS,
+    MAX_HANDSHAKES, PING_INTERVAL, PING_TIMEOUT, Peer, connect_pinned, server_builder,
 };

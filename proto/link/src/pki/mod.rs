@@ -15,7 +15,7 @@ pub use issuer::{
     NODE_LIFETIME, NodeChains,
 };
 pub(crate) use material::{common_name, parse_certificate};
-pub use request::{MAX_REQUEST_BYTES, SigningRequest};
+pub use request::{MAX_SIGNING_REQUEST_BYTES, SigningRequest};
 
 /// The DNS name in every node's certificate. Peers check this name rather than the host they
 /// dialled, so a node can change address.

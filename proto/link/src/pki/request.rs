@@ -14,7 +14,7 @@ use super::material::Key;
 use crate::Fingerprint;
 
 /// The longest signing request, as PEM text.
-pub const MAX_REQUEST_BYTES: usize = 8 * 1024;
+pub const MAX_SIGNING_REQUEST_BYTES: usize = 8 * 1024;
 
 /// A public key whose owner has proved that it holds the private one.
 ///
@@ -28,7 +28,7 @@ pub struct SigningRequest {
 impl SigningRequest {
     /// Reads a request for an ECDSA P-256 key, and checks its signature.
     pub fn from_pem(pem: &str) -> Result<Self, CertError> {
-        if pem.len() > MAX_REQUEST_BYTES {
+        if pem.len() > MAX_SIGNING_REQUEST_BYTES {
             return Err(CertError::Request("it is too long"));
         }
         let der = CertificateSigningRequestDer::from_pem_slice(pem.as_bytes())

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 pub use client::{ConnectError, PING_INTERVAL, PING_TIMEOUT, connect_pinned};
 pub use peer::Peer;
-pub use server::{Connection, Incoming, MAX_HANDSHAKES, server_builder};
+pub use server::{Connection, Incoming, MAX_ANONYMOUS_CONNECTIONS, MAX_HANDSHAKES, server_builder};
 
 use crate::{CertError, Clock, Identity, Network};
 use config::Tls;

@@ -1,5 +1,6 @@
 //! Incoming connections, ready for tonic's `serve_with_incoming_shutdown`.
 
+use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::io::{self, IoSlice};
 use std::net::SocketAddr;
@@ -8,6 +9,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use futures::channel::oneshot;
 use futures::stream::{self, BoxStream, StreamExt};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::task::JoinSet;
@@ -23,6 +25,9 @@ use crate::{BoxedStream, Listener};
 
 /// The most handshakes under way at once. Further connections wait in the listener's backlog.
 pub const MAX_HANDSHAKES: usize = 512;
+/// The most connections without a certificate. One more closes the oldest, so that strangers can
+/// neither use up a node's descriptors nor keep enrolment shut by sitting idle.
+pub const MAX_ANONYMOUS_CONNECTIONS: usize = 256;
 
 /// Keeps a lasting error, such as a full descriptor table, from becoming a busy loop.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
@@ -49,7 +54,8 @@ impl Link {
     /// Accepts TLS on `listener`. A client need not show a certificate, but one that does must
     /// show a valid one. Each request carries its [`Peer`].
     pub fn incoming(&self, listener: Box<dyn Listener>) -> Incoming {
-        let acceptor = Acceptor { link: self.clone(), listener, handshakes: JoinSet::new() };
+        let (handshakes, anonymous) = (JoinSet::new(), VecDeque::new());
+        let acceptor = Acceptor { link: self.clone(), listener, handshakes, anonymous };
         stream::unfold(acceptor, |mut acceptor| async move {
             Some((Ok(acceptor.next().await), acceptor))
         })
@@ -61,16 +67,33 @@ struct Acceptor {
     link: Link,
     listener: Box<dyn Listener>,
     handshakes: JoinSet<Option<Connection>>,
+    /// What closes each anonymous connection, oldest first.
+    anonymous: VecDeque<oneshot::Sender<()>>,
 }
 
 impl Acceptor {
+    fn seat_stranger(&mut self) -> oneshot::Receiver<()> {
+        self.anonymous.retain(|evict| !evict.is_canceled());
+        if self.anonymous.len() >= MAX_ANONYMOUS_CONNECTIONS
+            && let Some(oldest) = self.anonymous.pop_front()
+        {
+            let _ = oldest.send(());
+        }
+        let (evict, evicted) = oneshot::channel();
+        self.anonymous.push_back(evict);
+        evicted
+    }
+
     async fn next(&mut self) -> Connection {
         loop {
             let has_room = self.handshakes.len() < MAX_HANDSHAKES;
             tokio::select! {
                 biased;
                 Some(finished) = self.handshakes.join_next() => {
-                    if let Ok(Some(connection)) = finished {
+                    if let Ok(Some(mut connection)) = finished {
+                        if connection.peer == Peer::Anonymous {
+                            connection.evicted = Some(self.seat_stranger());
+                        }
                         return connection;
                     }
                 }
@@ -100,13 +123,15 @@ async fn handshake(tls: Arc<Tls>, stream: BoxedStream, origin: SocketAddr) -> Op
         tracing::warn!(%origin, %error, "treating a peer as anonymous");
         Peer::Anonymous
     });
-    Some(Connection { stream, peer })
+    Some(Connection { stream, peer, evicted: None })
 }
 
 /// An accepted TLS connection.
 pub struct Connection {
     stream: TlsStream<BoxedStream>,
     peer: Peer,
+    /// For an anonymous peer. A listener that merely closes sends nothing, so calls can finish.
+    evicted: Option<oneshot::Receiver<()>>,
 }
 
 impl Connected for Connection {
@@ -123,6 +148,11 @@ impl AsyncRead for Connection {
         cx: &mut Context<'_>,
         buf: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
+        if let Some(evicted) = &mut self.evicted
+            && Pin::new(evicted).poll(cx) == Poll::Ready(Ok(()))
+        {
+            return Poll::Ready(Err(io::ErrorKind::ConnectionAborted.into()));
+        }
         Pin::new(&mut self.stream).poll_read(cx, buf)
     }
 }

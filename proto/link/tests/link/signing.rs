@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, KeyPair, PKCS_ED25519};
 use swarm_link::{
-    CA_LIFETIME, CertError, Fingerprint, MAX_NAME_BYTES, MAX_REQUEST_BYTES, NODE_DNS_NAME,
+    CA_LIFETIME, CertError, Fingerprint, MAX_NAME_BYTES, MAX_SIGNING_REQUEST_BYTES, NODE_DNS_NAME,
     PendingClient, PendingNode, SigningRequest,
 };
 use x509_parser::extensions::GeneralName;
@@ -52,7 +52,7 @@ fn a_node_is_certified_for_its_advertised_host_and_loopback() {
 fn bad_requests_are_refused() {
     let good = PendingClient::generate().unwrap().request().pem().to_owned();
     let padded = |length: usize| format!("{good}{}", "\n".repeat(length - good.len()));
-    SigningRequest::from_pem(&padded(MAX_REQUEST_BYTES)).unwrap();
+    SigningRequest::from_pem(&padded(MAX_SIGNING_REQUEST_BYTES)).unwrap();
 
     let ed25519 = KeyPair::generate_for(&PKCS_ED25519).unwrap();
     let ed25519 = CertificateParams::default().serialize_request(&ed25519).unwrap().pem().unwrap();
@@ -61,7 +61,7 @@ fn bad_requests_are_refused() {
         ("hello".into(), "PEM"),
         (request_pem(b"hello"), "PKCS #10"),
         (ed25519, "P-256"),
-        (padded(MAX_REQUEST_BYTES + 1), "too long"),
+        (padded(MAX_SIGNING_REQUEST_BYTES + 1), "too long"),
     ] {
         assert_says(SigningRequest::from_pem(&text).unwrap_err(), cause);
     }

@@ -2,10 +2,13 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::sync::Arc;
 
+use futures::StreamExt;
 use futures::future::BoxFuture;
 use swarm_link::{
-    Address, BoxedStream, ConnectError, Listener, MAX_HANDSHAKES, Network, Peer, TcpNetwork,
+    Address, BoxedStream, ConnectError, Listener, MAX_ANONYMOUS_CONNECTIONS, MAX_HANDSHAKES,
+    Network, Peer, TcpNetwork, connect_pinned,
 };
 use tokio::io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional, duplex};
 use tokio::net::TcpSocket;
@@ -79,6 +82,25 @@ async fn handshakes_are_bounded_and_accept_errors_are_survived() {
     // The last arrival is taken only once an earlier one has timed out and been closed.
     drop(arrivals.reserve().await.unwrap());
     assert!(clients[0].write_u8(0).await.is_err());
+}
+
+#[tokio::test]
+async fn one_stranger_too_many_closes_the_oldest() {
+    let (first, listener) = (founder(), listen().await);
+    let address = Address::from(listener.local_addr().unwrap());
+    let mut incoming = link(&first).incoming(listener);
+    let mut open = Vec::new();
+    for _ in 0..=MAX_ANONYMOUS_CONNECTIONS {
+        let (network, clock) = (Arc::new(TcpNetwork), Arc::new(NOW));
+        // It waits for a greeting that never comes, and so stays open.
+        let mut dialling = Box::pin(connect_pinned(&address, first.root_sha256(), network, clock));
+        tokio::select! {
+            accepted = incoming.next() => open.push((accepted.unwrap().unwrap(), dialling)),
+            result = &mut dialling => panic!("{result:?}"),
+        }
+    }
+    assert_eq!(open[0].0.read_u8().await.unwrap_err().kind(), io::ErrorKind::ConnectionAborted);
+    assert!(futures::poll!(Box::pin(open[1].0.read_u8())).is_pending());
 }
 
 #[tokio::test]

@@ -25,7 +25,7 @@ use crate::cluster;
 use crate::core::{Core, stopping};
 
 /// Room for two signing requests, which is all that a stranger can make a node read.
-const MAX_ANONYMOUS_BYTES: usize = 2 * swarm_link::MAX_REQUEST_BYTES + 4096;
+const MAX_ANONYMOUS_BYTES: usize = 2 * swarm_link::MAX_SIGNING_REQUEST_BYTES + 4096;
 /// How long a stranger's call may last, however slowly its request is sent.
 const ANONYMOUS_TIMEOUT: Duration = Duration::from_secs(20);
 
