@@ -8,6 +8,7 @@ use std::time::Duration;
 use clap::builder::FalseyValueParser;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, value_parser};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use swarm_api::v1;
 use swarm_link::Address;
 use swarmd::{Config, Error, Exit, Node, Origin, Tuning};
@@ -148,7 +149,16 @@ async fn main() -> ExitCode {
     }
 }
 
+/// Connections could use up the usual 1,024, and a store that cannot open a file stops the node.
+fn raise_file_limit() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+        tracing::warn!(%error, "cannot raise the limit on open files");
+    }
+}
+
 async fn run(config: Config) -> Result<(), Box<dyn std::error::Error>> {
+    raise_file_limit();
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut stop = std::pin::pin!(async {
