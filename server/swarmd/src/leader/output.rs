@@ -6,11 +6,11 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use swarm_api::v1::request::Op;
 use swarm_api::v1::{
-    Error, GetCellRequest, PublishOutputRequest, PublishOutputResponse, ReadOutputRequest,
-    ReadOutputResponse, Scope,
+    Error, ErrorCode, GetCellRequest, PublishOutputRequest, PublishOutputResponse,
+    ReadOutputRequest, ReadOutputResponse, Scope,
 };
 use swarm_api::{Operation, Result};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
 use tokio::time::timeout;
 
 use super::delegate;
@@ -23,6 +23,9 @@ const MAX_TAIL_BYTES: usize = 256 * 1024;
 const MAX_TAILS: usize = 4096;
 const MAX_TOTAL_BYTES: usize = 32 * 1024 * 1024;
 const MAX_WAIT_MS: u64 = 30_000;
+/// The readers that wait through one node. Each takes a stream of that node's connection to the
+/// leader, where heartbeats must always find one free.
+const MAX_READERS: usize = 1024;
 
 pub async fn publish_output(
     core: &Core,
@@ -51,6 +54,10 @@ pub async fn read_output(
     let (scope, id, time) = (request.scope.clone(), request.cell.clone(), core.time());
     let cell = Op::GetCell(GetCellRequest { scope, id });
     GetCellRequest::response(core.replica.read().query(principal, &cell, time))?;
+    let _place = core.outputs.readers.try_acquire().map_err(|_| {
+        Error::new(ErrorCode::Overloaded, "too many calls are waiting for output")
+            .with_hint("retry later")
+    })?;
     let wait = wait_of(&request);
     Ok(delegate(core, Work::ReadOutput(request), wait).await?.output.unwrap_or_default())
 }
@@ -63,11 +70,22 @@ fn wait_of(request: &ReadOutputRequest) -> Duration {
     Duration::from_millis(request.wait_ms.min(MAX_WAIT_MS))
 }
 
-#[derive(Default)]
 pub struct Outputs {
     tails: Mutex<Tails>,
     /// One for all, since readers are people and few.
     appended: Notify,
+    /// Unlike the rest, this is used on every node.
+    readers: Semaphore,
+}
+
+impl Default for Outputs {
+    fn default() -> Self {
+        Self {
+            tails: Mutex::default(),
+            appended: Notify::new(),
+            readers: Semaphore::new(MAX_READERS),
+        }
+    }
 }
 
 #[derive(Default)]

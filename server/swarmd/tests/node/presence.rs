@@ -106,3 +106,17 @@ async fn a_full_stream_refuses_calls_but_not_heartbeats() {
         assert_eq!(response.error().unwrap().code(), ErrorCode::Unavailable);
     }
 }
+
+#[tokio::test]
+async fn readers_of_output_cannot_crowd_out_a_followers_heartbeats() {
+    let cluster = Cluster::start(2).await;
+    let client = cluster.admin_at(cluster.follower().await);
+    let cell = client.insist(create_cell("quiet")).await.unwrap().cell.unwrap().id;
+    let read = ReadOutputRequest { scope: scope(""), cell, wait_ms: 30_000, ..Default::default() };
+    let mut readers = client.session(&[1; 16]).await;
+    // More than one connection has streams.
+    readers.start((1..=4200).map(|id| call(id, read.clone())));
+    let Some(answer::Kind::Response(first)) = readers.answer().await.kind else { panic!() };
+    assert_eq!(first.error().map(Error::code), Some(ErrorCode::Overloaded));
+    client.insist(HeartbeatRequest::default()).await.unwrap();
+}
