@@ -19,7 +19,7 @@ pub struct Options {
     pub pinned: Vec<Address>,
     /// How nodes are reached.
     pub network: Arc<dyn Network>,
-    /// The time by which certificates are judged. Every other time is Tokio's.
+    /// The time by which certificates are judged and a suspension is noticed. Timers are Tokio's.
     pub clock: Arc<dyn Clock>,
     /// For simulations only: fixes the jitter, the client's id and the secrets of its invites.
     /// No two clients of a cluster may have the same seed.

@@ -14,6 +14,7 @@ use tokio::time::Instant;
 use super::call::{Body, Call, Class};
 use super::session::{EncodedCall, Frame};
 use crate::backoff::Backoff;
+use crate::v1::ErrorCode::{Unauthenticated, Unsupported};
 use crate::v1::{Answer, WatchResponse, answer};
 use crate::{Error, ErrorCode, fault};
 
@@ -34,10 +35,26 @@ const LAST_RETRY_AGE: Duration = Duration::from_millis(CLIENT_RETENTION_MS * 9 /
 /// Past this age, a change whose every try was refused counts as new, lest it be thought too old.
 const RENEWAL_AGE: Duration = Duration::from_millis(CLIENT_RETENTION_MS / 10);
 
+/// A reading of both clocks.
+#[derive(Clone, Copy)]
+pub(super) struct Moment {
+    pub instant: Instant,
+    pub wall_ms: u64,
+}
+
+impl Moment {
+    /// The longer of the two measures. The monotonic clock stands still while a laptop sleeps, and
+    /// a change that passed for young could be made twice.
+    fn since(self, earlier: Self) -> Duration {
+        let by_wall = Duration::from_millis(self.wall_ms.saturating_sub(earlier.wall_ms));
+        by_wall.max(self.instant - earlier.instant)
+    }
+}
+
 pub(super) struct Entry {
     pub call: Call,
-    /// Set once it has taken a place in flight.
-    pub first_sent_at: Option<Instant>,
+    /// Set once it has been sent.
+    pub first_sent_at: Option<Moment>,
     /// The last transient error that the present node answered it with.
     pub setback: Option<Box<Error>>,
     /// The present node has it and has not answered.
@@ -50,6 +67,14 @@ pub(super) struct Entry {
 impl Entry {
     pub fn may_have_effect(&self) -> bool {
         self.call.class.has_effect() && (self.on_wire || self.in_doubt)
+    }
+
+    /// The error to end with after a `refusal` that says nothing about earlier tries.
+    pub fn refused(&self, refusal: &Error) -> Error {
+        if !self.may_have_effect() {
+            return refusal.clone();
+        }
+        fault::unknown(format!("{} may or may not have taken effect: {refusal}", self.call.name))
     }
 }
 
@@ -76,7 +101,8 @@ pub(super) struct Ledger {
     unsettled: VecDeque<u64>,
     /// No change up to this id is still waiting to be sent for the first time.
     sent_through: u64,
-    /// The entries other than changes that have a place in flight.
+    /// The entries other than changes that have a place in flight. Waits and watches take none,
+    /// or enough of them would hold back the very call that ends them.
     others_in_flight: usize,
     /// The entries that a healthy node would answer at once.
     prompt: usize,
@@ -111,7 +137,8 @@ impl Ledger {
             self.cancels.push(id);
         }
         if class != Class::Change {
-            self.others_in_flight -= usize::from(entry.first_sent_at.is_some());
+            self.others_in_flight -=
+                usize::from(class != Class::Wait && entry.first_sent_at.is_some());
         } else if self.unsettled.front() == Some(&id) {
             while self.unsettled.pop_front_if(|id| !self.entries.contains_key(id)).is_some() {}
         }
@@ -147,7 +174,7 @@ impl Ledger {
     }
 
     /// What to send now, all of which counts as sent from here on.
-    pub fn frame(&mut self, has_leader: bool, now: Instant) -> Frame {
+    pub fn frame(&mut self, has_leader: bool, now: Moment) -> Frame {
         let mut calls = Vec::with_capacity(self.ready.len().min(MAX_CALLS_IN_FLIGHT));
         let mut bytes = 0;
         while bytes < FULL_FRAME_BYTES
@@ -156,19 +183,21 @@ impl Ledger {
             calls.extend(self.send(id, now).inspect(|call| bytes += call.encoded_len()));
         }
         let settled_below = self.unsettled.front().copied().unwrap_or(self.sent_through + 1);
-        Frame { calls, settled_below, cancels: mem::take(&mut self.cancels), ..Frame::default() }
+        let cancels =
+            self.cancels.split_off(self.cancels.len().saturating_sub(MAX_CALLS_IN_FLIGHT));
+        Frame { calls, settled_below, cancels, ..Frame::default() }
     }
 
-    fn send(&mut self, id: u64, now: Instant) -> Option<EncodedCall> {
+    fn send(&mut self, id: u64, now: Moment) -> Option<EncodedCall> {
         let entry = self.entries.get_mut(&id)?;
         let class = entry.call.class;
         if entry.first_sent_at.is_none() && class == Class::Change {
             self.unsettled.push_back(id);
             self.sent_through = id;
-        } else if entry.first_sent_at.is_none() {
+        } else if entry.first_sent_at.is_none() && class != Class::Wait {
             self.others_in_flight += 1;
         }
-        let mut age = now - *entry.first_sent_at.get_or_insert(now);
+        let mut age = now.since(*entry.first_sent_at.get_or_insert(now));
         if class == Class::Change && entry.in_doubt && age >= LAST_RETRY_AGE {
             let message = format!(
                 "{} may or may not have taken effect, and the cluster was out of reach for longer \
@@ -213,7 +242,15 @@ impl Ledger {
             let busy = error.code() == ErrorCode::Overloaded;
             return if busy { Sign::None } else { Sign::MayLackQuorum };
         }
-        let Some(Entry { call, .. }) = self.remove(id) else { return Sign::None };
+        let Some(entry) = self.remove(id) else { return Sign::None };
+        // A node gives these without looking for the answer to an earlier try.
+        let response = match response.error() {
+            Some(error) if matches!(error.code(), Unauthenticated | Unsupported) => {
+                entry.refused(error).into()
+            }
+            _ => response,
+        };
+        let call = entry.call;
         let sign = if call.class.needs_quorum() { Sign::HasQuorum } else { Sign::None };
         match call.body {
             Body::Unary { reply, .. } => drop(reply.send(response)),

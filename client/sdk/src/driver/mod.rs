@@ -9,12 +9,13 @@ mod session;
 
 use std::future::pending;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use prost::Message;
 use rand::RngExt;
 use rand::rngs::StdRng;
-use swarm_link::{Address, Link};
+use swarm_link::{Address, Clock, Link};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 
@@ -22,10 +23,10 @@ use self::call::{Body, Call, Class};
 use self::handle::{Command, Ids};
 pub(crate) use self::handle::{Feed, Handle, Pending};
 use self::health::Health;
-use self::ledger::{Entry, Ledger, Sign};
+use self::ledger::{Entry, Ledger, Moment, Sign};
 use self::routes::{Goal, Routes};
 use self::session::{Session, receive};
-use crate::fault::{self, Fault, Faults};
+use crate::fault::{Fault, Faults};
 use crate::options::within;
 use crate::race::Race;
 use crate::v1::{ListProjectsRequest, Request, SessionResponse};
@@ -53,6 +54,7 @@ pub(crate) struct Driver {
     successor: Option<(Session, Instant)>,
     on_addresses: OnAddresses,
     ids: Ids,
+    clock: Arc<dyn Clock>,
     rng: StdRng,
 }
 
@@ -91,6 +93,7 @@ impl Driver {
             successor: None,
             on_addresses,
             ids: Ids::default(),
+            clock: options.clock.clone(),
             rng,
         };
         driver.connect(options.deadline).await?;
@@ -146,7 +149,9 @@ impl Driver {
                 (address, result) = dial(&mut self.search) => {
                     Event::Dialled(address, result.map(Box::new))
                 }
-                event = exchange(&mut self.session, &mut self.ledger, may_send) => event,
+                event = exchange(&mut self.session, &mut self.ledger, &*self.clock, may_send) => {
+                    event
+                }
                 count = inbox.recv_many(&mut commands, COMMANDS_PER_TURN) => {
                     if count == 0 { Event::Closed } else { Event::Commands }
                 }
@@ -331,12 +336,7 @@ impl Driver {
         let Some(refusal) = faults.refusal(addresses, DENIALS) else { return };
         faults.clear();
         for entry in self.ledger.remove_all() {
-            let error = if entry.may_have_effect() {
-                let name = entry.call.name;
-                fault::unknown(format!("{name} may or may not have taken effect: {refusal}"))
-            } else {
-                refusal.clone()
-            };
+            let error = entry.refused(&refusal);
             entry.call.fail(error);
         }
     }
@@ -352,14 +352,20 @@ async fn dial(
 }
 
 /// Sends a frame or receives a message, whichever is possible first. Cancel-safe.
-async fn exchange(session: &mut Option<Session>, ledger: &mut Ledger, may_send: bool) -> Event {
+async fn exchange(
+    session: &mut Option<Session>,
+    ledger: &mut Ledger,
+    clock: &dyn Clock,
+    may_send: bool,
+) -> Event {
     let Some(session) = session else { return pending().await };
     let has_leader = session.has_leader();
     tokio::select! {
         biased;
         // If the stream is closed, receiving will tell why.
         Ok(place) = session.frames.reserve(), if may_send && ledger.has_frame(has_leader) => {
-            place.send(ledger.frame(has_leader, Instant::now()));
+            let now = Moment { instant: Instant::now(), wall_ms: clock.wall_ms() };
+            place.send(ledger.frame(has_leader, now));
             Event::Sent
         }
         received = receive(&mut session.responses) => Event::Received(received),
