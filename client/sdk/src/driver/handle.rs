@@ -114,19 +114,17 @@ pub(crate) struct Feed {
 impl Feed {
     /// The batch that gives the starting cursor.
     pub async fn first(&mut self, deadline: Option<Duration>) -> Result<WatchResponse> {
-        let batch = match within(deadline, self.next()).await {
-            Some(batch) => batch,
-            None => {
-                self.ticket.expire(deadline);
-                // Whatever came at the last moment is followed by the error.
-                let mut last = None;
-                while let Some(batch) = self.next().await {
-                    last = Some(batch);
-                }
-                last
-            }
-        };
-        batch.unwrap_or_else(|| Err(stopped()))
+        if let Some(batch) = within(deadline, self.next()).await {
+            return batch.unwrap_or_else(|| Err(stopped()));
+        }
+        self.ticket.expire(deadline);
+        // Batches that came at the last moment may leave no room for the error. The watch then
+        // resumes after the first.
+        let mut first = None;
+        while let Some(batch) = self.next().await {
+            first.get_or_insert(batch?);
+        }
+        first.ok_or_else(stopped)
     }
 
     /// The next batch, or `None` if the watch was ended because they were not read. Cancel-safe.
@@ -138,4 +136,29 @@ impl Feed {
 fn stopped() -> Error {
     Error::new(ErrorCode::OutcomeUnknown, "the runtime in which this client connected has stopped")
         .with_hint("connect again, in a runtime that outlives the client")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_watch_that_starts_at_its_deadline_skips_no_batch() {
+        let (commands, mut inbox) = mpsc::unbounded_channel();
+        let handle = Handle { ids: Ids::default(), commands };
+        let mut feed = handle.watch(WatchRequest::default()).unwrap();
+        let Some(Command::Start(_, Call { body: Body::Watch { batches, .. }, .. })) =
+            inbox.recv().await
+        else {
+            panic!()
+        };
+        let flood = async move {
+            assert!(matches!(inbox.recv().await, Some(Command::Expire(..))));
+            for cursor in 1..=WATCH_BATCHES as u64 {
+                batches.try_send(Ok(WatchResponse { events: vec![], cursor })).unwrap();
+            }
+        };
+        let (first, ()) = tokio::join!(feed.first(Some(Duration::ZERO)), flood);
+        assert_eq!(first.unwrap().cursor, 1);
+    }
 }
