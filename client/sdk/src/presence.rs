@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures::stream::{FuturesUnordered, StreamExt};
 use parking_lot::Mutex;
-use swarm_api::limits::{MAX_TTL_MS, MIN_TTL_MS};
+use swarm_api::limits::{MAX_PRESENCE_IDS, MAX_TTL_MS, MIN_TTL_MS};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
@@ -145,7 +145,10 @@ async fn beat(client: Client) {
             biased;
             () = sleep_until(last_at + timeout / BEATS_PER_TIMEOUT) => {
                 last_at = Instant::now();
-                unanswered.push(beat_once(client.with_deadline(timeout)));
+                let ids: Vec<_> = heart.state.lock().members.keys().copied().collect();
+                for ids in ids.chunks(MAX_PRESENCE_IDS) {
+                    unanswered.push(beat_once(client.with_deadline(timeout), ids.to_vec()));
+                }
             }
             Some(ended) = unanswered.next() => ended.into_iter().for_each(|id| heart.end(id)),
             () = heart.changed.notified() => {}
@@ -154,8 +157,7 @@ async fn beat(client: Client) {
 }
 
 /// Sends one heartbeat, and returns the presences that are over.
-async fn beat_once(client: Client) -> Vec<u64> {
-    let ids: Vec<_> = client.shared.heart.state.lock().members.keys().copied().collect();
+async fn beat_once(client: Client, ids: Vec<u64>) -> Vec<u64> {
     match client.call(HeartbeatRequest { presence_ids: ids.clone() }).await {
         Ok(response) => response.ended,
         Err(error) => match error.code() {

@@ -1,9 +1,10 @@
 //! Seats, presences and heartbeats.
 
 use futures::FutureExt;
-use swarm_api::limits::MAX_CALLS_IN_FLIGHT;
+use swarm_api::limits::{MAX_CALLS_IN_FLIGHT, MAX_PRESENCE_IDS};
 use swarm_sdk::v1::{self, request::Op};
 use swarm_sdk::{Client, Home, Presence, Seat};
+use tokio::task::JoinSet;
 
 use crate::node::{Cluster, Stream};
 use crate::{change, soon};
@@ -50,6 +51,28 @@ async fn presences_share_heartbeats_and_end_only_when_the_cluster_says() {
         () = short.ended() => assert!(long.ended().now_or_never().is_none()),
         () = answering => {}
     }
+}
+
+#[tokio::test]
+async fn more_presences_than_a_heartbeat_may_name_get_two() {
+    let cluster = Cluster::new();
+    let mut node = cluster.node();
+    let (client, mut stream) = cluster.client(&mut node).await;
+    let (count, mut opening) = (MAX_PRESENCE_IDS as u64, JoinSet::new());
+    for id in 1..=count {
+        let client = client.clone();
+        let seat = Seat::from_value(id.to_string());
+        opening.spawn(async move { client.open_presence(seat, Default::default()).await });
+    }
+    for id in 1..=count {
+        let presence = Some(v1::Presence { id, timeout_ms: 3_600_000, ..Default::default() });
+        let agent = Some(v1::Agent { presence, ..Default::default() });
+        stream.serve(v1::OpenPresenceResponse { agent, lost: None }).await;
+    }
+    let _many = soon(opening.join_all()).await;
+    let _last = open(&client, &mut stream, count + 1, 1000).await;
+    let sizes = [heartbeat(&mut stream).await.1.len(), heartbeat(&mut stream).await.1.len()];
+    assert_eq!(sizes, [MAX_PRESENCE_IDS, 1]);
 }
 
 #[tokio::test]
