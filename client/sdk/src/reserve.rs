@@ -9,7 +9,7 @@ use crate::v1::{
     AwaitReservationRequest, CancelWaitRequest, Conflict, ReleaseRequest, ReserveRequest,
     ReserveResponse, Scope,
 };
-use crate::{Client, DEFAULT_DEADLINE, Operation, Result};
+use crate::{Client, DEFAULT_DEADLINE, Operation, Result, fault};
 
 impl Client {
     /// Reserves files. If the request says to wait, this returns once the wait is over.
@@ -46,9 +46,12 @@ impl Client {
             AwaitReservationRequest { scope: wait.scope.clone(), waiter_id: wait.waiter_id };
         let (mut waiting, _) = self.begin(request.into())?;
         let answer = waiting.response(self.deadline_after(wait_ms)).await;
-        if !answer.error().is_some_and(|error| error.is_transient()) {
-            wait.waiter_id = 0;
+        if let Some(error) = answer.error().filter(|error| error.is_transient()) {
+            // Only asking failed. The request was queued, and may have been granted since.
+            let message = format!("the wait for the files may or may not have won them ({error})");
+            return Err(fault::unknown(message));
         }
+        wait.waiter_id = 0;
         let won = AwaitReservationRequest::response(answer)?;
         Ok(ReserveResponse { granted: won.granted, leftovers: won.leftovers, ..Default::default() })
     }

@@ -143,6 +143,17 @@ async fn a_waiting_reserve_returns_its_holds() {
 }
 
 #[tokio::test]
+async fn a_wait_whose_end_is_not_heard_has_an_unknown_outcome() {
+    let cluster = Cluster::new();
+    let mut node = cluster.node();
+    let (client, mut stream) = cluster.client(&mut node).await;
+    let (hasty, request) =
+        (client.with_deadline(BRIEF), ReserveRequest { wait_ms: 1, ..waiting() });
+    let (reserved, _) = tokio::join!(soon(hasty.reserve(request)), stream.serve(queued()));
+    assert_error(&reserved.unwrap_err(), ErrorCode::OutcomeUnknown, &["may or may not"]);
+}
+
+#[tokio::test]
 async fn a_dropped_reserve_cancels_its_wait_and_frees_only_what_that_won() {
     let cluster = Cluster::new();
     let mut node = cluster.node();
