@@ -23,6 +23,7 @@ mod probe;
 mod remote;
 mod repository;
 mod snapshot;
+mod submodules;
 mod url;
 mod worktree;
 

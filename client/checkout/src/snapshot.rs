@@ -54,7 +54,8 @@ impl Scope<'_> {
 pub struct Snapshot {
     /// The commit.
     pub commit: CommitId,
-    /// Folders left out because each is a repository of its own, and not a submodule.
+    /// Folders whose files were left out: each is a repository of its own, or a submodule that
+    /// has been edited.
     pub nested_repositories: Vec<String>,
 }
 
@@ -114,17 +115,21 @@ impl Repository {
         scope: Scope<'_>,
     ) -> Result<(String, Vec<String>)> {
         let index = Index::copy(self).await?;
-        let nested = index.add_working_files(scope).await?;
+        let mut nested = index.add_working_files(scope).await?;
+        nested.extend(self.edited_submodules(&index, scope).await?);
         let tree = index.write_tree().await?;
-        if let Scope::All = scope {
-            return Ok((tree, nested));
-        }
-        let base = match base {
-            Some(commit) => commit.to_string(),
-            None => self.empty_tree().await?,
+        let base = match (base, scope) {
+            (Some(commit), _) => commit.to_string(),
+            (None, Scope::All) => return Ok((tree, nested)),
+            (None, Scope::Only(_)) => self.empty_tree().await?,
         };
-        let changes = scope.select(self.changes(&base, &tree).await?)?;
-        Ok((self.apply(&base, &changes).await?, nested))
+        let all = self.changes(&base, &tree).await?;
+        let (count, mut changes) = (all.len(), scope.select(all)?);
+        nested.extend(self.drop_stray_links(&mut changes).await?);
+        nested.sort();
+        nested.dedup();
+        let tree = if changes.len() == count { tree } else { self.apply(&base, &changes).await? };
+        Ok((tree, nested))
     }
 
     pub(crate) async fn empty_tree(&self) -> Result<String> {

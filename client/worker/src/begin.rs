@@ -6,6 +6,7 @@ use swarm_checkout::{CommitId, Repository, Scope, Worktree};
 
 use crate::checks::Checks;
 use crate::claim::Claim;
+use crate::desk::Draft;
 use crate::project::{Target, nonce};
 use crate::{Desk, Error, Place, Project, Result, Transcript};
 
@@ -92,6 +93,7 @@ impl Project {
             if !found.changed.is_empty() {
                 desk.claim.base = found.commit.to_string();
             }
+            desk.claim.nested = found.left_out;
         }
         Ok((desk, Resumed::default()))
     }
@@ -109,17 +111,23 @@ impl Project {
         {
             // The files may have been edited since anything was recorded of them.
             let old = self.desk(&cell.id).await?;
-            let commit = old.draft("Carry the work onto the tip", "").await?.commit;
+            let Draft { commit, left_out, .. } =
+                old.draft("Carry the work onto the tip", "").await?;
             let name = "your earlier worktree".into();
             work = Some(EarlierWork { commit, agent: self.agent().into(), name });
-            replaced = Some(old.claim.folder);
+            replaced = left_out.is_empty().then_some(old.claim.folder);
         }
         let folder = self.kept_worktrees().join(format!("{}-{}", cell.id, &nonce()[..6]));
         let worktree = self.repository.add_worktree(folder, &target.tip).await?;
         let output = Transcript::default();
         let laid = self.furnish(cell, token, &target, &worktree, work.as_ref(), &output).await;
+        // The old worktree stays unless all its work has been carried over.
+        let spare = match &laid {
+            Ok((_, resumed)) => replaced.filter(|_| resumed.from.is_some()),
+            Err(_) => Some(worktree.root().into()),
+        };
         // Removing the worktree that we are in is refused, which leaves the user's shell a home.
-        if let Some(spare) = if laid.is_ok() { replaced } else { Some(worktree.root().into()) } {
+        if let Some(spare) = spare {
             _ = self.repository.remove_worktree(spare).await;
         }
         laid
@@ -178,31 +186,41 @@ impl Project {
             }
         }
         let checks = Checks { config, cell: &cell, output };
-        let setup = match (set_up(&checks, worktree).await, work) {
+        let SetUp { files: setup, nested } = match (set_up(&checks, worktree).await, work) {
             // Unfinished work may break `setup`, and only another attempt can mend it.
             (Err(Error::Command { .. }), Some(work)) if resumed.from.is_some() => {
                 worktree.reset(tip).await?;
                 checks.setup(worktree.root()).await?;
                 worktree.carry(tip, &work.commit, &config.generated).await?;
-                None
+                let files = worktree.snapshot(&[], "After setup", Scope::All).await?;
+                SetUp { files: None, nested: files.nested_repositories }
             }
             (setup, _) => setup?,
         };
         let (repository, folder) = (self.repository.root().into(), worktree.root().into());
         let base = tip.to_string();
-        let claim = Claim { token, repository, folder, place: Place::Worktree, base, setup };
+        let claim =
+            Claim { token, repository, folder, place: Place::Worktree, base, setup, nested };
         let checkout = Repository::clone(worktree);
         Ok((Desk { project: self.clone(), cell, checkout, claim }, resumed))
     }
 }
 
-/// Runs `setup`, and returns the files before and after if it changed any.
-async fn set_up(checks: &Checks<'_>, worktree: &Worktree) -> Result<Option<[String; 2]>> {
+/// What `setup` left that is no part of the work; see [`Claim`].
+#[derive(Default)]
+struct SetUp {
+    files: Option<[String; 2]>,
+    nested: Vec<String>,
+}
+
+async fn set_up(checks: &Checks<'_>, worktree: &Worktree) -> Result<SetUp> {
     if checks.config.setup.is_none() {
-        return Ok(None);
+        return Ok(SetUp::default());
     }
     let before = worktree.snapshot(&[], "Before setup", Scope::All).await?.commit;
     checks.setup(worktree.root()).await?;
-    let after = worktree.snapshot_if_changed(&before, &[], "After setup", Scope::All).await?;
-    Ok(after.map(|after| [before.to_string(), after.commit.to_string()]))
+    let after = worktree.snapshot(&[], "After setup", Scope::All).await?;
+    let changed = !worktree.changed_paths(&before, &after.commit).await?.is_empty();
+    let files = changed.then(|| [before.to_string(), after.commit.to_string()]);
+    Ok(SetUp { files, nested: after.nested_repositories })
 }

@@ -1,5 +1,7 @@
 //! Progress, checkpoints, and going back to one.
 
+use swarm_api::limits::MAX_NOTE_BYTES;
+use swarm_api::names::excerpt;
 use swarm_api::v1::{
     self, Cell, Checkpoint, ErrorCode, ListCheckpointsRequest, RecordCheckpointRequest,
     ReportProgressRequest,
@@ -67,6 +69,7 @@ impl Desk {
     }
 
     /// Commits the working files, pushes the commit and logs it. `name` may be empty.
+    /// If any of the work cannot be saved, the first line of the notes says so.
     pub async fn checkpoint(&self, name: &str, notes: &str) -> Result<Checkpoint> {
         self.record(&self.draft_checkpoint().await?, name, notes).await
     }
@@ -82,6 +85,10 @@ impl Desk {
         notes: &str,
     ) -> Result<Checkpoint> {
         let kept_by = self.project.publish(&self.cell.id, "checkpoint", &draft.commit).await?;
+        let notes = match draft.omission() {
+            Some(omission) => excerpt(format!("{omission}\n{notes}").trim_end(), MAX_NOTE_BYTES),
+            None => notes.into(),
+        };
         let request = RecordCheckpointRequest {
             scope: None,
             cell: self.cell.id.clone(),
@@ -90,7 +97,7 @@ impl Desk {
             r#ref: kept_by.to_string(),
             base: draft.base.to_string(),
             name: name.into(),
-            notes: notes.into(),
+            notes,
         };
         let response = self.project.log(request, &kept_by).await?;
         self.remember()?;

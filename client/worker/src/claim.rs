@@ -26,6 +26,9 @@ pub(crate) struct Claim {
     pub base: String,
     /// The working files before and after `setup`, if it changed any that git does not ignore.
     pub setup: Option<[String; 2]>,
+    /// The nested repositories that were there before the work began, and so are not part of it.
+    #[serde(default)]
+    pub nested: Vec<String>,
 }
 
 /// The kind of checkout that a cell is worked in.

@@ -50,7 +50,15 @@ impl Desk {
         if spec.yields() == Yield::Report {
             return Ok(request);
         }
-        let Draft { commit, base, changed } = self.draft(&spec.title, &request.summary).await?;
+        let draft = self.draft(&spec.title, &request.summary).await?;
+        if let Some(omission) = draft.omission() {
+            return Err(Error::refused(
+                omission,
+                "delete a nested repository's .git to submit its files, or have git ignore the \
+                 folder; in a submodule, commit and push the edits, or undo them",
+            ));
+        }
+        let Draft { commit, base, changed, .. } = draft;
         if changed.is_empty() && !spec.allow_no_change {
             return Err(Error::refused(
                 format!("no file of {} has changed", self.cell.id),

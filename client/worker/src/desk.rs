@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use swarm_api::v1::{self, Cell, ListReservationsRequest, Status};
-use swarm_checkout::{CommitId, Config, Repository, Scope, commit_message};
+use swarm_checkout::{CommitId, Config, Repository, Scope, Snapshot, commit_message};
 use swarm_pattern::Pattern;
 
 use crate::claim::Claim;
+use crate::error::some_of;
 use crate::{Error, Place, Project, Result};
 
 /// An agent's working files for one cell: the thing that is checkpointed, restored and submitted.
@@ -25,6 +26,18 @@ pub(crate) struct Draft {
     pub commit: CommitId,
     pub base: CommitId,
     pub changed: Vec<String>,
+    /// The nested repositories that have some of the work, which `commit` therefore lacks.
+    pub left_out: Vec<String>,
+}
+
+impl Draft {
+    /// Says what the commit lacks, if it lacks anything.
+    pub fn omission(&self) -> Option<String> {
+        (!self.left_out.is_empty()).then(|| {
+            let folders = some_of(&self.left_out);
+            format!("git cannot save files inside a nested repository or a submodule: {folders}")
+        })
+    }
 }
 
 impl Project {
@@ -60,7 +73,7 @@ impl Project {
         };
         let folder = self.repository.root().to_owned();
         let (repository, base) = (folder.clone(), base.to_string());
-        Ok(Claim { token, repository, folder, place, base, setup: None })
+        Ok(Claim { token, repository, folder, place, base, setup: None, nested: Vec::new() })
     }
 
     /// In a shared checkout the edits of an earlier attempt are still there, and still the cell's.
@@ -113,7 +126,9 @@ impl Desk {
         let (base, own) = (self.base().await?, self.own_files().await?);
         let parents = std::slice::from_ref(&base);
         let scope = own.as_deref().map_or(Scope::All, Scope::Only);
-        let mut commit = self.checkout.snapshot(parents, &message, scope).await?.commit;
+        let Snapshot { mut commit, nested_repositories: mut left_out } =
+            self.checkout.snapshot(parents, &message, scope).await?;
+        left_out.retain(|folder| !self.claim.nested.contains(folder));
         let mut changed = self.checkout.changed_paths(&base, &commit).await?;
         let byproducts = self.byproducts(&base, &commit).await?;
         if !byproducts.is_empty() {
@@ -123,7 +138,7 @@ impl Desk {
             commit = self.checkout.snapshot(parents, &message, Scope::Only(&work)).await?.commit;
             changed = self.checkout.changed_paths(&base, &commit).await?;
         }
-        Ok(Draft { commit, base, changed })
+        Ok(Draft { commit, base, changed, left_out })
     }
 
     /// An agent may have merged or rebased onto a newer tip, whose changes are not its own.

@@ -184,3 +184,27 @@ async fn a_name_that_is_not_text_is_saved_and_then_named() {
     let saved = take(&repository, &base, Scope::All).await;
     assert_says(repository.changed_paths(&base, &saved).await.unwrap_err(), "\"caf\\xe9\" is not");
 }
+
+#[tokio::test]
+async fn files_that_git_would_reduce_to_a_link_are_named() {
+    let sandbox = Sandbox::new();
+    sandbox.repository("library");
+    let home = sandbox.repository("home");
+    let (repository, base) = (sandbox.open(&home).await, home.id("HEAD"));
+    home.git(&["submodule", "add", "../library", "library"]);
+    home.git(&["clone", "../library", "stray"]);
+    home.git(&["add", "stray"]);
+    let left_out = async |checkout: &Repository| {
+        checkout.snapshot(from_ref(&base), "Work", Scope::All).await.unwrap().nested_repositories
+    };
+    assert_eq!(left_out(&repository).await, ["stray"]);
+    let saved = take(&repository, &base, Scope::All).await;
+    assert_eq!(repository.changed_paths(&base, &saved).await.unwrap(), [".gitmodules", "library"]);
+    home.write("library/new", "");
+    assert_eq!(left_out(&repository).await, ["library", "stray"]);
+
+    let worktree = repository.add_worktree(sandbox.path("work"), &saved).await.unwrap();
+    assert_eq!(left_out(&worktree).await, [""; 0]);
+    fs::write(worktree.root().join("library/new"), "").unwrap();
+    assert_eq!(left_out(&worktree).await, ["library"]);
+}

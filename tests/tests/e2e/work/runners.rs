@@ -176,3 +176,39 @@ fn finished_work_waits_for_a_remote_that_is_out_of_reach() {
     std::fs::rename(&away, &here).unwrap();
     assert_eq!(summary_of(&run.wait().exits(0))["attempts"], 1);
 }
+
+#[test]
+fn work_in_a_nested_repository_is_refused_rather_than_dropped() {
+    let rig = Rig::new(&[(CONFIG, "setup = 'git init --quiet tool'")]);
+    let script = "echo a > a.txt; mkdir -p lib; echo b > lib/b.txt
+        grep -q 'nested repository.*: lib$' \"$SWARM_FEEDBACK_FILE\" || git init --quiet lib";
+    let summary = rig.run(0, &plan([task("{a.txt,lib/**}", script)]), 1);
+    assert_eq!(summary["attempts"], 2);
+    assert_eq!(rig.remote().git("diff --name-only main~ main"), "a.txt\nlib/b.txt");
+    let id = summary["cells"][0]["id"].as_str().unwrap();
+    rig.swarm(&format!("checkpoint list {id}")).ok().prints("git cannot save");
+}
+
+#[test]
+fn setup_fills_submodules_and_edits_inside_them_are_refused() {
+    let config = "setup = 'git -c protocol.file.allow=always submodule update --init'
+        verify = 'test -e lib/version'";
+    let rig = Rig::new(&[(CONFIG, config)]);
+    let library = rig.machine.repo("library");
+    library.write("version", "1\n");
+    library.commit("Release");
+    let add = rig.command("git").args("-c protocol.file.allow=always submodule add");
+    add.arg(library.path()).arg("lib").ok();
+    rig.commit("Use the library");
+    rig.git("push --quiet origin main");
+
+    let script = "cp lib/version a.txt
+        grep -q 'submodule: lib$' \"$SWARM_FEEDBACK_FILE\" || echo 2 > lib/version";
+    assert_eq!(rig.run(0, &plan([task("a.txt", script)]), 1)["attempts"], 2);
+    assert_eq!(rig.remote().git("diff --name-only main~ main"), "a.txt");
+    assert_eq!(rig.git("status --porcelain"), "");
+    assert_eq!(
+        rig.git("-C lib rev-parse --show-toplevel"),
+        rig.git("rev-parse --show-toplevel") + "/lib"
+    );
+}
