@@ -143,7 +143,14 @@ impl Project {
             }
             fetched => fetched?,
         };
-        let reviewer = cell.verdict.as_ref().map_or("", |verdict| &verdict.reviewer);
+        // The cluster cannot read the project's settings, so it lets any cell ask to skip review.
+        let approval = cell.verdict.as_ref().filter(|it| it.approved && it.commit == work.commit);
+        if approval.is_none() && !config.review.allow_skip {
+            let note =
+                format!("nobody has reviewed it, and {branch} does not let work skip review");
+            return Ok(Err(Landing::sent_back(note)));
+        }
+        let reviewer = approval.map_or("", |verdict| &verdict.reviewer);
         let mut trailers = vec![("Swarm-Landed", &*cell.id), ("Swarm-Reviewer", reviewer)];
         trailers.retain(|(_, value)| !value.is_empty());
         let subject = format!("Merge {}: {}", cell.id, cell.spec().title);
@@ -158,6 +165,13 @@ impl Project {
                 return Ok(Err(Landing::sent_back(note)));
             }
         };
+        // No worker could start on a tip whose settings cannot be read, not even to mend them.
+        match self.repository.config_at(&merge.commit).await {
+            Err(error @ swarm_checkout::Error::Config { .. }) => {
+                return Ok(Err(Landing::sent_back(format!("it breaks the settings: {error}"))));
+            }
+            read => _ = read?,
+        }
         let output = Transcript::default();
         let checks = Checks { config, cell, output: &output };
         match regenerate_and_verify(&checks, &worktree, merge).await {

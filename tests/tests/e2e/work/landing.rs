@@ -102,3 +102,32 @@ fn a_dependency_on_another_branch_is_met_once_it_is_merged() {
     run.wait().exits(0);
     assert_eq!(rig.remote().git("show main:b.txt"), "a");
 }
+
+#[test]
+fn only_the_targets_own_settings_let_work_skip_review() {
+    let rig = Rig::new(&[]);
+    let allow = "[review]\nallow_skip = true\n";
+    rig.write(CONFIG, allow);
+    rig.commit("Allow it here alone");
+    let mut subtask = task("a.txt", "echo a > a.txt");
+    subtask["target"] = json!("main");
+    let plan = json!({"epic": {"title": "Test"}, "review": {"skip": true}, "subtasks": [subtask]});
+    let summary = rig.run(1, &plan, 1);
+    assert!(summary["cells"][0]["blocker"].as_str().unwrap().contains("skip review"));
+    assert_eq!(rig.landed(), [""; 0]);
+
+    rig.git("push --quiet origin main");
+    rig.run(0, &plan, 1);
+    assert_eq!(rig.landed().len(), 1);
+}
+
+#[test]
+fn work_that_breaks_the_settings_is_sent_back() {
+    let rig = Rig::new(&[(CONFIG, "")]);
+    let script = format!(
+        "echo verify = > {CONFIG}
+         ! grep -q settings \"$SWARM_FEEDBACK_FILE\" || echo \"verify = 'true'\" > {CONFIG}"
+    );
+    assert_eq!(rig.run(0, &plan([task(CONFIG, &script)]), 1)["attempts"], 2);
+    assert_eq!(rig.remote().git(&format!("show main:{CONFIG}")), "verify = 'true'");
+}
