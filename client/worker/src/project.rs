@@ -2,7 +2,9 @@
 
 use sha2::{Digest, Sha256};
 use swarm_api::Operation;
-use swarm_api::v1::{Cell, GetCellRequest, ListCellsRequest, RecordMergedRequest, Status};
+use swarm_api::v1::{
+    Cell, GetCellRequest, ListCellsRequest, RecordMergedRequest, Resolution, Status,
+};
 use swarm_checkout::{BranchName, CommitId, Config, RefName, Remote, Repository};
 use swarm_sdk::{Client, Home};
 
@@ -71,19 +73,26 @@ impl Project {
                 awaited.entry(key).or_insert_with(|| cell.clone());
             }
         }
-        let mut left = 0;
-        for ((branch, dependency), dependent) in awaited {
-            let closure = self.cell(&dependency).await?.closure.unwrap_or_default();
-            let (commit, tip) = (closure.commit.parse()?, self.target(&dependent).await?.tip);
-            // All of the tip's history is here, so a commit that is not here is not in it.
-            if self.has(&commit).await && self.repository.is_ancestor(&commit, &tip).await? {
-                let request = RecordMergedRequest { cell: dependency, branch, scope: None };
-                self.client.call(request).await?;
-            } else {
-                left += 1;
-            }
+        // Trouble with one branch must not hold up those who wait on the others.
+        let mut left = Vec::new();
+        for ((_, dependency), dependent) in awaited {
+            left.push(
+                self.record_if_merged(dependency, &dependent).await.map(|it| usize::from(!it)),
+            );
         }
-        Ok(left)
+        left.into_iter().sum()
+    }
+
+    async fn record_if_merged(&self, dependency: String, dependent: &Cell) -> Result<bool> {
+        let commit = self.cell(&dependency).await?.closure.unwrap_or_default().commit.parse()?;
+        let Target { branch, tip, .. } = self.target(dependent).await?;
+        // All of the tip's history is here, so a commit that is not here is not in it.
+        let merged = self.has(&commit).await && self.repository.is_ancestor(&commit, &tip).await?;
+        if merged {
+            let (cell, branch) = (dependency, branch.to_string());
+            self.client.call(RecordMergedRequest { cell, branch, scope: None }).await?;
+        }
+        Ok(merged)
     }
 
     /// Fetches the cell's target, first creating it at the cell's base if need be.
@@ -91,6 +100,7 @@ impl Project {
         let (branch, base) = (BranchName::parse(&cell.spec().target)?, &cell.spec().base);
         let mut tip = self.remote.fetch_branch(&branch).await?;
         if tip.is_none() && !base.is_empty() {
+            self.check_nothing_landed(cell, &branch).await?;
             let base = CommitId::parse(base)?;
             self.remote.fetch_commit(&base, &self.base_ref(&base)?).await?;
             self.remote.ensure_branch(&branch, &base).await?;
@@ -102,6 +112,27 @@ impl Project {
             Error::refused(cause, "create the branch there")
         })?;
         Ok(Target { config: self.repository.config_at(&tip).await?, branch, tip })
+    }
+
+    /// A deleted target that was made anew would lack the epic's cells that are called landed.
+    async fn check_nothing_landed(&self, cell: &Cell, branch: &BranchName) -> Result<()> {
+        let epic = if cell.is_epic() { &cell.id } else { &cell.epic };
+        if epic.is_empty() {
+            return Ok(());
+        }
+        let statuses = vec![Status::Closed.into()];
+        let request = ListCellsRequest { epic: epic.clone(), statuses, ..Default::default() };
+        let closed = self.client.all_cells(request).await?;
+        let here = closed.iter().filter(|it| it.spec().target == branch.as_str());
+        let landed = here.filter_map(|it| Some((&it.id, it.closure.as_ref()?)));
+        let landed = landed.filter(|(_, closure)| closure.resolution() == Resolution::Landed);
+        let Some((id, last)) = landed.max_by_key(|(_, closure)| closure.closed_at_ms) else {
+            return Ok(());
+        };
+        Err(Error::refused(
+            format!("{branch} is gone from {}, though {id} landed on it", self.remote),
+            format!("create it there again, at commit {} or a later one", last.commit),
+        ))
     }
 
     /// Brings a commit that the cluster has on record.

@@ -121,3 +121,24 @@ fn nothing_lands_of_a_paused_worker_that_wakes_after_its_cell_went_to_another() 
     assert_eq!(rig.remote().git("show main:a.txt"), "heir");
     assert_eq!(rig.landed().len(), 1);
 }
+
+#[test]
+fn a_deleted_target_is_not_made_anew_without_what_had_landed() {
+    let rig = Rig::new(&[]);
+    let mut second = task("b.txt", &format!("cp a.txt b.txt; {}", gate("working")));
+    second["dependencies"] = json!([0]);
+    let mut plan = plan([task("a.txt", "echo a > a.txt"), second]);
+    plan["target"] = json!("side");
+    let run = rig.start(&plan, 1);
+    rig.signalled("working");
+    let tip = rig.remote().git("rev-parse side");
+    rig.remote().git("update-ref -d refs/heads/side");
+    rig.open("working");
+    let summary = summary_of(&run.wait().exits(1));
+    assert!(summary["stuck"][0]["reason"].as_str().unwrap().contains(&tip), "{summary}");
+    assert_eq!(rig.remote().git("for-each-ref refs/heads/side"), "");
+
+    rig.remote().git(&format!("update-ref refs/heads/side {tip}"));
+    rig.swarm(&format!("run --resume {} --auto --workers 1", rig.only_epic())).ok();
+    assert_eq!(rig.remote().git("show side:a.txt side:b.txt"), "a\na");
+}
