@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::git::Command;
-use crate::{CommitId, Error, Git, Result};
+use crate::{BranchName, CommitId, Error, Git, Result};
 
 /// A git checkout: a clone's own working tree, or a linked one.
 #[derive(Clone, Debug)]
@@ -80,6 +80,13 @@ impl Repository {
     /// The commit that is checked out, or [`Error::NoCommits`].
     pub async fn head(&self) -> Result<CommitId> {
         self.find_commit("HEAD").await?.ok_or_else(|| Error::NoCommits(self.root.clone()))
+    }
+
+    /// The branch that is checked out, if one is.
+    pub async fn current_branch(&self) -> Result<Option<BranchName>> {
+        let head = self.git("symbolic-ref").args(["--quiet", "HEAD"]).ask().await?;
+        let head = head.map(|output| output.line()).unwrap_or_default();
+        head.strip_prefix("refs/heads/").map(BranchName::parse).transpose()
     }
 
     /// The commit that a user means by a branch, a tag, a short id or an expression like `HEAD~2`.

@@ -2,7 +2,7 @@ use std::os::unix::fs::symlink;
 
 use swarm_checkout::{BranchName, CommitId, Error, RefName};
 
-use crate::sandbox::{Folder, Sandbox};
+use crate::sandbox::{Folder, Sandbox, branch};
 
 async fn project(sandbox: &Sandbox, folder: &Folder) -> String {
     let repository = sandbox.open(folder).await;
@@ -60,6 +60,7 @@ async fn says_what_is_missing() {
     let empty = sandbox.make(&["init", "-b", "trunk"], "two\nlines");
     let repository = sandbox.open(&empty).await;
     assert_eq!(repository.root(), empty.0);
+    assert_eq!(repository.current_branch().await.unwrap(), Some(branch("trunk")));
     assert!(matches!(repository.head().await, Err(Error::NoCommits(_))));
     let without_git = git.program(sandbox.path("no-git")).discover(&empty.0).await;
     assert!(matches!(without_git, Err(Error::NoGit(_))));

@@ -24,8 +24,8 @@ async fn leftovers_are_replaced_and_removed() {
         },
     ];
     for damage in damages {
-        repository.add_worktree(&work.0, &base).await.unwrap();
-        assert_eq!(work.git(&["branch", "--show-current"]), "");
+        let worktree = repository.add_worktree(&work.0, &base).await.unwrap();
+        assert_eq!(worktree.current_branch().await.unwrap(), None);
         work.write("stale", "");
         damage();
         let worktree = repository.add_worktree(&work.0, &base).await.unwrap();
