@@ -88,7 +88,7 @@ impl Project {
         let claim = self.claim_here(&cell, token).await?;
         let mut desk =
             Desk { project: self.clone(), cell, checkout: self.repository.clone(), claim };
-        if desk.place() == Place::Shared && self.earlier_base(&desk.cell).await.is_none() {
+        if desk.place() == Place::Shared && self.earlier_base(&desk.cell).await?.is_none() {
             let found = desk.draft("Keep the files as they were when claimed", "").await?;
             if !found.changed.is_empty() {
                 desk.claim.base = found.commit.to_string();
