@@ -226,6 +226,9 @@ impl Project {
             let branch = BranchName::parse(&spec.target)?;
             tip = self.remote.fetch_branch(&branch).await?;
             local = self.repository.resolve(branch.to_ref().as_str()).await.ok();
+            if tip.is_none() && local.is_none() {
+                warnings.push(self.check_new_target(&branch)?);
+            }
             if let (Some(tip), Some(local)) = (&tip, &local)
                 && !self.repository.is_ancestor(local, tip).await?
             {
@@ -251,8 +254,35 @@ impl Project {
             None => self.repository.head().await?,
         };
         spec.base = base.to_string();
-        new_bases.extend((is_new && self.remote.name().is_some()).then(|| base.clone()));
+        if is_new && self.remote.name().is_some() && new_bases.insert(base.clone()) {
+            warnings.extend(self.unpushed(&base).await?);
+        }
         Ok(base)
+    }
+
+    /// A target that exists nowhere is more often a slip than a wish, so it draws a warning.
+    fn check_new_target(&self, branch: &BranchName) -> Result<String> {
+        let name = branch.to_string();
+        let bare = self.remote.name().and_then(|remote| name.strip_prefix(&format!("{remote}/")));
+        if let Some(bare) = bare.or(name.strip_prefix("refs/heads/")) {
+            let refusal = v1::Error::invalid("target", format!("there is no branch {name}"));
+            return Err(refusal.with_hint(format!("write just {bare}")).into());
+        }
+        Ok(format!("there is no branch {name}, so it will be created from your HEAD"))
+    }
+
+    /// Warns that a new target takes the user's own unpushed commits to the remote.
+    async fn unpushed(&self, base: &CommitId) -> Result<Option<String>> {
+        let Some(branch) = self.repository.current_branch().await? else { return Ok(None) };
+        let pushed = match self.remote.fetch_branch(&branch).await? {
+            Some(tip) => self.repository.is_ancestor(base, &tip).await?,
+            None => false,
+        };
+        let warns = !pushed && self.repository.head().await? == *base;
+        let remote = &self.remote;
+        Ok(warns.then(|| {
+            format!("your {branch} is not all on {remote}; it is pushed with the epic's branch")
+        }))
     }
 
     /// A name that is a folder in this checkout means everything beneath it.

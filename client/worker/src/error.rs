@@ -85,7 +85,7 @@ impl From<Error> for v1::Error {
 }
 
 /// The first few of `items`, for a sentence.
-pub(crate) fn some_of(items: &[String]) -> String {
+pub fn some_of(items: &[String]) -> String {
     const MAX_NAMED: usize = 10;
     let named = items[..items.len().min(MAX_NAMED)].join(", ");
     match items.len().saturating_sub(MAX_NAMED) {

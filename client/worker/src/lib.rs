@@ -34,7 +34,7 @@ pub use claim::Place;
 pub use complete::{Completion, Judgement};
 pub use desk::Desk;
 pub use epic::{Delivery, Finished, Proposal, Started};
-pub use error::{Error, Result};
+pub use error::{Error, Result, some_of};
 pub use follow::{Follower, Unserved, Update};
 pub use process::{Exit, shell, supervise};
 pub use project::Project;

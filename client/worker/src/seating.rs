@@ -32,6 +32,10 @@ impl Project {
             let client = self.client.scoped(project, name);
             match client.open_presence(seat, request.clone()).await {
                 Err(error) if error.code() == ErrorCode::Conflict => {}
+                // The name is another principal's.
+                Err(error)
+                    if error.code() == ErrorCode::PermissionDenied
+                        && error.field == "scope.agent" => {}
                 opened => return Ok((self.with_client(client), opened?)),
             }
         }

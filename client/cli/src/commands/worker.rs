@@ -107,7 +107,7 @@ fn show(out: &Output, notice: &Notice) {
         NoticeKind::SentBack => (RED, "✗", "could not merge"),
         NoticeKind::Failed => (RED, "✗", "failed at"),
         NoticeKind::HandedBack => (DIM, "○", "handed back"),
-        NoticeKind::Lost if notice.cell.is_empty() => (RED, "✗", "was lost"),
+        NoticeKind::Lost if notice.cell.is_empty() => (RED, "✗", "fell silent"),
         NoticeKind::Lost => (RED, "✗", "lost"),
         NoticeKind::Trouble if notice.cell.is_empty() => (RED, "✗", "has trouble"),
         NoticeKind::Trouble => (RED, "✗", "has trouble with"),

@@ -162,7 +162,9 @@ impl Worker {
             let [principal, host] =
                 [client.principal(), host.split('.').next().unwrap_or_default()]
                     .map(|part| name_part(part, MAX_NAME_PART_BYTES));
-            project.sit_numbered(&format!("{principal}@{host}"), &request).await?
+            // Not `principal@host`, which is what a second home on this host calls its principal.
+            let place = if principal.ends_with(&format!("@{host}")) { "worker" } else { &host };
+            project.sit_numbered(&format!("{principal}/{place}"), &request).await?
         };
         let project = project.with_client(project.client().patient());
         Ok(Self { shop: Shop { project, options, listener: Arc::new(listener) }, presence })

@@ -175,6 +175,7 @@ impl Tx<'_> {
             cell.set_stage(Stage::Working);
             cell.owner.clone_from(&name);
             cell.attempt += 1;
+            cell.blocker.clear();
             (cell.progress_percent, cell.progress_message) = (0, String::new());
             (cell.attempt, cell.epic.clone(), cell.spec().title.clone())
         });

@@ -68,7 +68,7 @@ impl Tx<'_> {
             *setbacks
         });
         if let Some(reason) = exhausted(&setbacks) {
-            self.block(cell, &format!("{reason}. The last time, its review did: {}", request.note));
+            self.block(cell, &format!("{reason}. The last time: {}", request.note));
         }
         Ok(AbandonReviewResponse { cell: self.cell(cell) })
     }

@@ -88,7 +88,7 @@ impl Tx<'_> {
     }
 
     fn claim_first_free(&mut self, cells: &[CellNo], response: &mut ClaimWorkResponse) {
-        let (agent, mut passed) = (self.caller, 0);
+        let (agent, mut passed) = (self.caller, Vec::new());
         for &cell in cells.iter().take(MAX_TRIED) {
             let (view, work) = self.look();
             match view.survey_claim(work, agent, cell) {
@@ -96,9 +96,9 @@ impl Tx<'_> {
                     response.job = Some(Job::Assignment(self.begin_attempt(cell, survey)));
                     break;
                 }
-                Ok(_) => passed += 1,
+                Ok(survey) => passed.push((cell, survey.obstacle())),
                 // It would stop every claim that comes to it, so it must not stay in the pool.
-                Err(error) if passed == 0 => {
+                Err(error) if passed.is_empty() => {
                     self.block(cell, &format!("its files cannot be reserved: {error}"));
                     response.more = true;
                     return;
@@ -109,13 +109,13 @@ impl Tx<'_> {
         }
         // A budget of its own, or a costly cell would never be queued, and would hide the rest.
         let (mut work, mut moved_on) = (Work::new(), false);
-        for &cell in &cells[..passed] {
-            moved_on |= self.pass_over(&mut work, cell);
+        for (cell, obstacle) in &passed {
+            moved_on |= self.pass_over(&mut work, *cell, obstacle);
         }
         if response.job.is_some() {
             return;
         }
-        if passed < cells.len() {
+        if passed.len() < cells.len() {
             response.more = moved_on;
         } else if self.project.board.duties(agent, Duty::Works).next().is_none() {
             self.tell_of_idleness();
@@ -123,11 +123,15 @@ impl Tx<'_> {
     }
 
     /// Returns false if the cell is no nearer to the queue, so that asking again would not help.
-    fn pass_over(&mut self, work: &mut Work, cell: CellNo) -> bool {
+    fn pass_over(&mut self, work: &mut Work, cell: CellNo, obstacle: &str) -> bool {
         let times = self.project.board.edit(cell, |record| {
             record.passed_over = record.passed_over.saturating_add(1);
+            obstacle.clone_into(&mut record.cell.blocker);
             record.passed_over
         });
+        if times == 1 {
+            self.emit_cell(cell, CellChange::Waiting, 0, obstacle);
+        }
         if times < MAX_PASSED_OVER {
             return true;
         }
@@ -142,7 +146,7 @@ impl Tx<'_> {
         };
         let waiter = self.enqueue((want, &survey), &title, UNCLAIMED_TTL_MS, 0);
         self.edit_cell(cell, |record| (record.waiter, record.cell.queued) = (waiter, true));
-        self.emit_cell(cell, CellChange::Updated, 0, "waiting in the queue for its files");
+        self.emit_cell(cell, CellChange::Updated, 0, "");
         true
     }
 
@@ -157,6 +161,7 @@ impl Tx<'_> {
     pub fn cell_left_queue(&mut self, cell: CellNo, granted: bool) {
         self.edit_cell(cell, |record| {
             (record.waiter, record.passed_over, record.cell.queued) = (0, 0, false);
+            record.cell.blocker.clear();
         });
         if granted {
             self.emit_cell(cell, CellChange::Ready, 0, "its files are free");

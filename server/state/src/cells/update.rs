@@ -33,7 +33,11 @@ impl Tx<'_> {
             || request.files.is_some()
             || request.forbidden.is_some()
             || request.labels.is_some()
-            || request.assignee.is_some();
+            || request.assignee.is_some()
+            || request.run.is_some()
+            || request.runner.is_some()
+            || request.verify.is_some()
+            || request.review.is_some();
         if reshaped && record.cell.status() == Status::InProgress {
             let hint = "block it, change it and reopen it; \
                         only its title, description and priority can change now";
@@ -63,10 +67,16 @@ impl Tx<'_> {
 
 fn overwrite(spec: &mut CellSpec, request: UpdateCellRequest) {
     spec.priority = request.priority.or(spec.priority);
+    spec.review = request.review.or(spec.review.take());
+    if request.run.is_some() || request.runner.is_some() {
+        (spec.run, spec.runner) =
+            (request.run.unwrap_or_default(), request.runner.unwrap_or_default());
+    }
     let texts = [
         (&mut spec.title, request.title),
         (&mut spec.description, request.description),
         (&mut spec.assignee, request.assignee),
+        (&mut spec.verify, request.verify),
     ];
     texts.into_iter().for_each(|(old, new)| new.into_iter().for_each(|new| *old = new));
     let lists = [

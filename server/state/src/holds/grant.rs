@@ -58,7 +58,7 @@ impl Tx<'_> {
             holds.push(id);
             let gains = own.is_none_or(|id| exclusive && !self.project.holds[id].exclusive());
             let apply = |record: &mut HoldRecord| {
-                (record.hold.ttl_ms, record.deadline) = (terms.ttl_ms, deadline);
+                record.lease(terms.ttl_ms, deadline, self.now);
                 if gains {
                     (record.hold.exclusive, record.hold.token) = (exclusive, terms.token);
                     record.hold.granted_at_ms = self.now.wall_ms;
@@ -116,7 +116,7 @@ impl Tx<'_> {
         let ttl_ms = if ttl_ms == 0 { hold.record.hold.ttl_ms } else { ttl_ms };
         let deadline = self.view().deadline(hold.owner(), ttl_ms);
         if (ttl_ms, deadline) != (hold.record.hold.ttl_ms, hold.record.deadline) {
-            self.project.holds.edit(id, |r| (r.hold.ttl_ms, r.deadline) = (ttl_ms, deadline));
+            self.project.holds.edit(id, |record| record.lease(ttl_ms, deadline, self.now));
         }
     }
 

@@ -26,7 +26,7 @@ use swarm_api::v1;
 use swarm_pattern::{Pattern, PatternIndex};
 
 use crate::{
-    Change,
+    Change, Time,
     agents::AgentId,
     cells::{CellNo, Duty},
     format::HoldRecord,
@@ -48,6 +48,21 @@ impl Owner {
     /// The cell if there is one, else the agent.
     pub fn of(agent: AgentId, cell: CellNo) -> Self {
         if cell == 0 { Self::Agent(agent) } else { Self::Cell(cell) }
+    }
+}
+
+impl HoldRecord {
+    fn lease(&mut self, ttl_ms: u64, deadline: u64, now: Time) {
+        (self.hold.ttl_ms, self.deadline) = (ttl_ms, deadline);
+        self.hold.expires_at_ms = now.wall_of(deadline);
+    }
+
+    /// The time that the holder was told, unless an outage or a jump of the wall clock has moved
+    /// it. Worked out anew for each read, it would wobble with the two clocks' rounding.
+    fn expires_at_ms(&self, now: Time) -> u64 {
+        const NOTICEABLE_MS: u64 = 1000;
+        let (told, actual) = (self.hold.expires_at_ms, now.wall_of(self.deadline));
+        if told.abs_diff(actual) < NOTICEABLE_MS { told } else { actual }
     }
 }
 
@@ -189,7 +204,7 @@ impl<'a> View<'a> {
         v1::Hold {
             agent: agent.to_owned(),
             cell: cell.to_owned(),
-            expires_at_ms: self.now.wall_of(hold.record.deadline),
+            expires_at_ms: hold.record.expires_at_ms(self.now),
             ..hold.record.hold.clone()
         }
     }

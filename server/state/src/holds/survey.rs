@@ -58,6 +58,11 @@ impl Survey {
         self.blocker == 0
     }
 
+    /// What is in the way, in words.
+    pub fn obstacle(&self) -> String {
+        obstacle(&self.conflicts)
+    }
+
     /// The survey itself if nothing is in the way, and otherwise the refusal.
     pub fn or_refuse(self, hint: &str) -> Result<Self> {
         if self.is_clear() {
@@ -331,20 +336,23 @@ impl View<'_> {
     }
 }
 
+/// The first conflict, in words.
+fn obstacle(conflicts: &[Conflict]) -> String {
+    let Some(first) = conflicts.first() else { return "the files are not free".to_owned() };
+    let who = match (&*first.holder, &*first.cell) {
+        (agent, "") => agent.to_owned(),
+        ("", cell) => format!("cell {cell}"),
+        (agent, cell) => format!("{agent} (cell {cell})"),
+    };
+    let has = if first.waiting { "is ahead in the queue for" } else { "holds" };
+    format!("{} is not free: {who} {has} {}", first.path, first.pattern)
+}
+
 /// A refusal whose message names the first conflict.
 pub(super) fn refusal(code: ErrorCode, conflicts: Vec<Conflict>, hint: &str) -> Error {
-    let cause = conflicts.first().map_or("the files are not free".to_owned(), |first| {
-        let who = match (&*first.holder, &*first.cell) {
-            (agent, "") => agent.to_owned(),
-            ("", cell) => format!("cell {cell}"),
-            (agent, cell) => format!("{agent} (cell {cell})"),
-        };
-        let has = if first.waiting { "is ahead in the queue for" } else { "holds" };
-        format!("{} is not free: {who} {has} {}", first.path, first.pattern)
-    });
     let cause = match code {
-        ErrorCode::WaitTimedOut => format!("the wait ran out, and {cause}"),
-        _ => cause,
+        ErrorCode::WaitTimedOut => format!("the wait ran out, and {}", obstacle(&conflicts)),
+        _ => obstacle(&conflicts),
     };
     Error { conflicts, ..Error::new(code, cause).with_hint(hint) }
 }

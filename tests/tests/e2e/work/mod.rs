@@ -2,6 +2,7 @@
 
 mod by_hand;
 mod faults;
+mod guidance;
 mod landing;
 mod rig;
 mod runners;

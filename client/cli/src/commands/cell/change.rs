@@ -3,8 +3,8 @@
 use serde_json::json;
 use swarm_api::json::to_json;
 use swarm_api::v1::{
-    AbandonCellRequest, BlockCellRequest, Cell, CloseCellRequest, ReopenCellRequest, StringList,
-    UpdateCellRequest,
+    AbandonCellRequest, BlockCellRequest, Cell, CloseCellRequest, ReopenCellRequest, Review,
+    StringList, UpdateCellRequest, review::By,
 };
 
 use super::create::Description;
@@ -15,8 +15,8 @@ use crate::output::{BOLD, Line};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-A list replaces the old one, and a list flag with nothing after it empties it. Files, dependencies,
-labels and the assignee can change only while the cell is open or blocked.
+A list replaces the old one, and a list flag with nothing after it empties it. While a cell is in
+progress, only its title, description and priority can change.
 
 Examples:
   swarm cell update oauth.2 --priority 0 --files 'src/routes/**' src/main.rs
@@ -48,6 +48,18 @@ pub struct Update {
     /// The only agent that may claim it
     #[arg(long, value_name = "AGENT")]
     assignee: Option<String>,
+    /// The shell command that does the work
+    #[arg(long, value_name = "COMMAND", conflicts_with = "runner")]
+    run: Option<String>,
+    /// The named runner that does the work
+    #[arg(long, value_name = "NAME")]
+    runner: Option<String>,
+    /// The command that must pass; empty for the project's
+    #[arg(long, value_name = "COMMAND")]
+    verify: Option<String>,
+    /// The command that reviews it; empty to review by hand
+    #[arg(long, value_name = "COMMAND")]
+    review: Option<String>,
     /// Hand an epic over to this agent
     #[arg(long, value_name = "AGENT")]
     coordinator: Option<String>,
@@ -69,6 +81,10 @@ impl Update {
             forbidden: patterns(self.forbidden).await?,
             dependencies: self.depends_on.map(list),
             labels: self.labels.map(list),
+            run: self.run,
+            runner: self.runner,
+            verify: self.verify,
+            review: self.review.map(|it| Review { by: (!it.is_empty()).then_some(By::Run(it)) }),
             coordinator: self.coordinator,
             ..Default::default()
         };

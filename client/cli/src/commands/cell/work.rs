@@ -203,7 +203,10 @@ pub fn show_next_step(out: &Output, finished: &Finished) -> Result {
         out.line(Line::from("  To bring it into your checkout: ").with(CYAN, command));
     }
     let Some(Err(error)) = &finished.finish else { return Ok(()) };
-    format!("the epic is closed, but {error}").lines().for_each(|line| out.note(line));
+    let cause = format!("the epic is closed, but {error}");
+    let (first, rest) = cause.split_once('\n').unwrap_or((&cause, ""));
+    out.remark(Line::styled(RED.bold(), "error: ").and(first));
+    rest.lines().for_each(|line| out.remark(format!("  {line}")));
     Err(Failure::reported(Exit::Failed))
 }
 

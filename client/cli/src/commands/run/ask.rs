@@ -101,7 +101,9 @@ impl<'a> Reviews<'a> {
         let judgement = loop {
             let answer = prompt("[a]pprove, [r]eject or decide [l]ater? ").await;
             match answer.map(|answer| answer.to_lowercase()).as_deref() {
-                Some("a" | "approve") => break Judgement { approve: true, ..Judgement::default() },
+                Some("a" | "approve" | "y" | "yes") => {
+                    break Judgement { approve: true, ..Judgement::default() };
+                }
                 Some("r" | "reject") => match prompt("What must change? ").await {
                     Some(summary) if !summary.is_empty() => {
                         break Judgement { summary, ..Judgement::default() };
@@ -109,7 +111,7 @@ impl<'a> Reviews<'a> {
                     _ => {}
                 },
                 Some("l" | "later") | None => return Ok(false),
-                Some(_) => {}
+                Some(_) => out.line("Type a, r or l."),
             }
         };
         self.project.review(&cell, judgement).await?;

@@ -174,7 +174,7 @@ impl Live {
             CellChange::HandedBack => (idle, format!("handed back by {agent}")),
             CellChange::ReviewAbandoned => (idle, "review given up".into()),
             CellChange::Reopened => (idle, "reopened".into()),
-            CellChange::Updated if !event.note.is_empty() => (idle, "updated".into()),
+            CellChange::Waiting => (idle, "waits".into()),
             _ => return,
         };
         let line = Line::styled(style, mark).and(" ").with(BOLD, &event.cell);
@@ -212,6 +212,13 @@ impl Live {
         if cells.len() > MAX_NAMED_CELLS {
             named += &format!(" and {} more", cells.len() - MAX_NAMED_CELLS);
         }
-        self.warn(format_args!("no connected worker can {verb} {named}; waiting for `{command}`"));
+        let defined = if needs.runner.is_some() {
+            ", with that runner in $SWARM_HOME/worker.toml"
+        } else {
+            ""
+        };
+        self.warn(format_args!(
+            "no connected worker can {verb} {named}; waiting for `{command}`{defined}"
+        ));
     }
 }

@@ -5,10 +5,12 @@ mod live;
 mod plan;
 mod summary;
 
+use std::convert::Infallible;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use futures::future::try_join_all;
-use swarm_api::v1::{Cell, Status};
+use swarm_api::v1::{Cell, ListProjectsRequest, Status};
 use swarm_worker::{
     CancellationToken, Follower, Project, Transcript, Update, Worker, WorkerOptions,
 };
@@ -20,6 +22,8 @@ use crate::context::Context;
 use crate::failure::{Exit, Failure, Result};
 
 const MAX_WORKERS: i64 = 64;
+/// A failover is over well within this, so silence for this long is worth a warning.
+const OUTAGE: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -80,6 +84,9 @@ pub async fn run(context: &Context, args: Args) -> Result {
     let run = Run { project: &project, epic: &epic, live: &live, auto };
     let ending = run.with_workers(workers, options, cursor, &interrupt).await;
     live.clear();
+    if ending.is_err() {
+        out.note(format!("{} is still open; carry on with `{carry_on}`", epic.id));
+    }
     let ended = async {
         match ending? {
             Some(ending) => run.conclude(context, ending, &carry_on).await.map(Some),
@@ -150,6 +157,24 @@ impl Run<'_> {
         tokio::select! {
             ending = updates => ending,
             never = reviews.serve() => match never {},
+            never = self.watch_cluster() => match never {},
+        }
+    }
+
+    /// Says when the cluster is out of reach, since everything else waits for it in silence.
+    async fn watch_cluster(&self) -> Infallible {
+        let (client, mut reachable) = (self.project.client().with_deadline(OUTAGE), true);
+        loop {
+            let answer = client.call(ListProjectsRequest {}).await;
+            match (&answer, reachable) {
+                (Err(error), true) => self.live.warn(format_args!(
+                    "{error}; the run waits for it (`swarm up` restarts a local cluster)"
+                )),
+                (Ok(_), false) => self.live.print("the cluster is back".into()),
+                _ => {}
+            }
+            reachable = answer.is_ok();
+            tokio::time::sleep(OUTAGE / 2).await;
         }
     }
 

@@ -106,6 +106,11 @@ pub async fn resume(project: &Project, out: &Output, id: &str, auto: bool) -> Re
         return Err(Failure::new(cause, "leave out --auto, and review it yourself"));
     }
     announce(out, &epic, &cells, "Following");
+    for cell in cells.iter().filter(|it| it.status() == Status::Open && !it.blocker.is_empty()) {
+        out.line(
+            Line::styled(DIM, "○ ").with(BOLD, &cell.id).and(format!(" waits: {}", cell.blocker)),
+        );
+    }
     let landing = cells.iter().filter(|cell| cell.stage() == Stage::Landing);
     for target in BTreeSet::from_iter(landing.map(|cell| cell.spec().target.clone())) {
         // This only hastens a retry, and fails if the lane has just emptied.
@@ -165,10 +170,10 @@ fn show(project: &Project, out: &Output, proposal: &Proposal) {
         ("review", reviewer(&epic).unwrap_or_else(|| "by you, unless a subtask says".into())),
     ]);
     out.line("");
-    let mut table = Table::new(["#", "TITLE", "AFTER", "FILES", "BY"]);
+    let mut table = Table::new(["CELL", "TITLE", "AFTER", "FILES", "BY"]);
     for (index, subtask) in proposal.request.subtasks.iter().enumerate() {
         let spec = subtask.spec.clone().unwrap_or_default();
-        let after: Vec<_> = subtask.after.iter().map(|index| (index + 1).to_string()).collect();
+        let after: Vec<_> = subtask.after.iter().map(|index| format!(".{}", index + 1)).collect();
         let mut by = match (&*spec.run, &*spec.runner) {
             ("", "") => "any runner".into(),
             ("", runner) => runner.to_owned(),
@@ -177,7 +182,7 @@ fn show(project: &Project, out: &Output, proposal: &Proposal) {
         by.extend((!spec.verify.is_empty()).then(|| format!("; verify: $ {}", spec.verify)));
         by.extend(reviewer(&spec).map(|reviewer| format!("; review: {reviewer}")));
         table.row([
-            Line::styled(DIM, index + 1),
+            Line::styled(DIM, format_args!(".{}", index + 1)),
             Line::from(&spec.title),
             Line::from(after.join(", ")),
             Line::from(spec.files.join(", ")),

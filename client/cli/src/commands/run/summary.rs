@@ -6,13 +6,14 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 use swarm_api::json::to_json;
 use swarm_api::v1::{
-    Attempt, AttemptOutcome, Cell, ListAttemptsRequest, ListCellsRequest, Resolution, Status,
+    Attempt, AttemptOutcome, Cell, ListAttemptsRequest, ListCellsRequest, Resolution, Stage,
+    Status, Yield,
 };
-use swarm_worker::{Finished, Project};
+use swarm_worker::{Finished, Project, some_of};
 
 use crate::commands::cell::show_next_step;
 use crate::failure::{Exit, Failure, Result};
-use crate::output::{BOLD, CYAN, DIM, GREEN, Line, Output, RED, Table, count, short};
+use crate::output::{BOLD, CYAN, DIM, GREEN, Line, Output, RED, Table, YELLOW, count, short};
 use crate::time::span;
 
 const MAX_CALLS_AT_ONCE: usize = 32;
@@ -105,10 +106,20 @@ impl Summary {
             let landed = format!("landed on {} as {}", cell.spec().target, short(&closure.commit));
             let (style, mark, result) = match (cell.status(), closure.resolution()) {
                 (_, Resolution::Landed) => (GREEN, "✓", landed),
+                (_, Resolution::Completed) if cell.spec().yields() == Yield::Report => {
+                    (GREEN, "✓", format!("reported: swarm cell show {}", cell.id))
+                }
                 (_, Resolution::Completed) => (GREEN, "✓", "completed".into()),
                 (_, Resolution::ByHand) => (RED, "✗", "closed by hand".into()),
                 (Status::Blocked, _) => (RED, "✗", "blocked".into()),
-                (Status::InProgress, _) => (RED, "◐", "submitted, and not landed".into()),
+                (Status::InProgress, _) => {
+                    let stage = match cell.stage() {
+                        Stage::Landing => "approved, and not landed",
+                        Stage::Review => "waiting for its review",
+                        _ => "being worked on",
+                    };
+                    (RED, "◐", stage.into())
+                }
                 _ if cell.waiting_for.is_empty() => (DIM, "○", "open".into()),
                 _ => (DIM, "○", format!("waits for {}", cell.waiting_for.join(", "))),
             };
@@ -142,6 +153,13 @@ impl Summary {
     }
 
     fn explain(&self, out: &Output, carry_on: &str) {
+        for cell in &self.cells {
+            let strays = cell.submission.as_ref().map_or(&[][..], |it| &it.flagged_paths);
+            if !strays.is_empty() {
+                let line = Line::styled(YELLOW, "  ! ").with(BOLD, &cell.id);
+                out.line(line.and(format!(" also changed {}, outside its files", some_of(strays))));
+            }
+        }
         for (cell, why) in &self.causes {
             let (first, rest) = why.split_once('\n').unwrap_or((why, ""));
             out.line("");
@@ -150,11 +168,21 @@ impl Summary {
         }
         if self.epic.status() != Status::Closed {
             out.line("");
-            if self.cells.iter().any(|cell| cell.status() == Status::Blocked) {
-                let line = Line::from("  A blocked cell goes on after ");
-                out.line(line.with(CYAN, "swarm cell reopen CELL"));
+            out.line("  All work is kept.");
+            let step = |what: &str, command: String| {
+                out.line(Line::from(format!("    {what:<18}")).with(CYAN, command));
+            };
+            if let Some(Cell { id, .. }) =
+                self.cells.iter().find(|it| it.status() == Status::Blocked)
+            {
+                step(
+                    "Correct a cell",
+                    format!("swarm cell update {id} --run|--verify|--review COMMAND"),
+                );
+                step("Unblock it", format!("swarm cell reopen {id}"));
             }
-            out.line(Line::from("  All work is kept. Carry on with ").with(CYAN, carry_on));
+            step("Carry on", carry_on.into());
+            step("Or give up", format!("swarm cell close {} --reason TEXT", self.epic.id));
         }
     }
 
