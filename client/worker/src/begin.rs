@@ -1,7 +1,10 @@
 //! Starting an attempt: claiming a cell, and laying out the work that it carries on from.
 
 use swarm_api::names::fold;
-use swarm_api::v1::{AbandonCellRequest, Assignment, Cell, ClaimCellRequest, Stage};
+use swarm_api::v1::{
+    AbandonCellRequest, Assignment, AttemptOutcome, Cell, ClaimCellRequest, ListAttemptsRequest,
+    Stage,
+};
 use swarm_checkout::{CommitId, Repository, Scope, Worktree};
 
 use crate::checks::Checks;
@@ -88,7 +91,7 @@ impl Project {
         let claim = self.claim_here(&cell, token).await?;
         let mut desk =
             Desk { project: self.clone(), cell, checkout: self.repository.clone(), claim };
-        if desk.place() == Place::Shared && self.earlier_base(&desk.cell).await?.is_none() {
+        if desk.place() == Place::Shared && self.earlier_base(&desk.cell).await.is_none() {
             let found = desk.draft("Keep the files as they were when claimed", "").await?;
             if !found.changed.is_empty() {
                 desk.claim.base = found.commit.to_string();
@@ -147,7 +150,16 @@ impl Project {
             ));
         }
         if cell.checkpoint.is_some() {
-            candidates.extend(self.checkpoints(&cell.id).await?.into_iter().map(|it| {
+            let mut checkpoints = self.checkpoints(&cell.id).await?;
+            // A runner can read feedback and mend its work. A plan's command would only repeat its
+            // edits on top of themselves, so it starts again from where the failed attempt did.
+            if !cell.spec().run.is_empty() {
+                let request = ListAttemptsRequest { cell: cell.id.clone(), ..Default::default() };
+                let mut failed = self.client.all_attempts(request).await?;
+                failed.retain(|attempt| attempt.outcome() == AttemptOutcome::Failed);
+                checkpoints.retain(|it| failed.iter().all(|attempt| attempt.number != it.attempt));
+            }
+            candidates.extend(checkpoints.into_iter().map(|it| {
                 (it.attempt, it.commit, it.r#ref, it.agent, format!("checkpoint {}", it.number))
             }));
         }

@@ -145,8 +145,7 @@ impl Desk {
     }
 }
 
-fn choose(mut all: Vec<Checkpoint>, which: Option<&str>, cell: &Cell) -> Result<Checkpoint> {
-    all.retain(|checkpoint| !checkpoint.commit.is_empty());
+fn choose(all: Vec<Checkpoint>, which: Option<&str>, cell: &Cell) -> Result<Checkpoint> {
     let found = match which {
         None => all.first(),
         Some(which) => (all.iter().find(|checkpoint| checkpoint.name == which))

@@ -66,7 +66,7 @@ impl Project {
     pub(crate) async fn claim_here(&self, cell: &Cell, token: u64) -> Result<Claim> {
         let head = self.repository.head().await?;
         let (place, base) = if cell.spec().target.is_empty() {
-            (Place::Shared, self.earlier_base(cell).await?.unwrap_or(head))
+            (Place::Shared, self.earlier_base(cell).await.unwrap_or(head))
         } else {
             let tip = self.target(cell).await?.tip;
             (Place::Checkout, self.repository.merge_base(&head, &tip).await?.unwrap_or(tip))
@@ -77,16 +77,11 @@ impl Project {
     }
 
     /// In a shared checkout the edits of an earlier attempt are still there, and still the cell's.
-    pub(crate) async fn earlier_base(&self, cell: &Cell) -> Result<Option<CommitId>> {
-        let mut bases = Vec::from_iter(cell.submission.iter().map(|it| it.base.clone()));
-        // The latest checkpoint may be of notes alone, and then has no base.
-        if cell.checkpoint.is_some() {
-            bases.extend(self.checkpoints(&cell.id).await?.into_iter().map(|it| it.base));
-        }
-        let Some(base) = bases.iter().find_map(|base| CommitId::parse(base).ok()) else {
-            return Ok(None);
-        };
-        Ok(self.has(&base).await.then_some(base))
+    pub(crate) async fn earlier_base(&self, cell: &Cell) -> Option<CommitId> {
+        let submitted = cell.submission.iter().map(|submission| &submission.base);
+        let mut bases = submitted.chain(cell.checkpoint.iter().map(|checkpoint| &checkpoint.base));
+        let base = bases.find_map(|base| CommitId::parse(base).ok())?;
+        self.has(&base).await.then_some(base)
     }
 }
 

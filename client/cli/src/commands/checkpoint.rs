@@ -45,6 +45,7 @@ pub async fn run(context: &Context, command: Command) -> Result {
             let checkpoint = desk.checkpoint(&name, &notes).await?;
             context.out.json(&json!({ "checkpoint": to_json(&checkpoint) }));
             context.out.done(Line::from("saved ").and(describe(&checkpoint)));
+            context.out.text("  ", &checkpoint.notes);
             Ok(())
         }
         Command::List { cell } => list(context, cell.id).await,

@@ -3,7 +3,7 @@
 use swarm_api::{
     Result,
     limits::{CHECKPOINTS_KEPT, MAX_NAME_BYTES, MAX_NOTE_BYTES, UNNAMED_CHECKPOINTS_KEPT},
-    names::check_size,
+    names::{check_commit, check_size},
     v1::{
         AbandonCellRequest, AbandonCellResponse, AttemptOutcome, CellChange, Checkpoint, Error,
         RecordCheckpointRequest, RecordCheckpointResponse, ReportProgressRequest,
@@ -57,6 +57,8 @@ impl Tx<'_> {
         &mut self,
         request: RecordCheckpointRequest,
     ) -> Result<RecordCheckpointResponse> {
+        // One without a commit could push out the last that a successor can resume from.
+        check_commit("commit", &request.commit)?;
         check_pushed(&request.commit, &request.r#ref, &request.base)?;
         check_size("name", &request.name, MAX_NAME_BYTES)?;
         check_size("notes", &request.notes, MAX_NOTE_BYTES)?;

@@ -91,7 +91,7 @@ fn a_claim_may_give_a_target_only_to_a_cell_without_one() {
 fn a_first_report_claims_a_manual_cell_and_brings_loose_holds_along() {
     let requests: [Request; 3] = [
         m!(ReportProgressRequest { cell: "c" }).into(),
-        m!(RecordCheckpointRequest { cell: "c" }).into(),
+        m!(RecordCheckpointRequest { cell: "c", commit: sha(1) }).into(),
         complete("c", 0, ["x", "y"]).into(),
     ];
     for request in requests {
@@ -190,4 +190,12 @@ fn only_the_words_and_priority_of_a_cell_in_progress_can_change() {
     let cell =
         w.ok("boss", m!(UpdateCellRequest { id: "c", title: "new", priority: 0 })).cell.unwrap();
     assert_eq!((&*cell.spec().title, cell.spec().priority(), &*cell.owner), ("new", 0, "a"));
+}
+
+#[test]
+fn a_checkpoint_without_a_commit_is_refused() {
+    let mut w = World::new();
+    w.create("c", manual(["x"]));
+    let notes_alone = m!(RecordCheckpointRequest { cell: "c", notes: "nearly there" });
+    assert_eq!(w.refused("a", notes_alone, ErrorCode::InvalidArgument).field, "commit");
 }

@@ -86,7 +86,11 @@ fn nothing_counts_that_a_paused_worker_does_after_it_wakes() {
         let cell = "c";
         w.refused("a", complete(cell, token, ["x"]), ErrorCode::Lost);
         w.refused("a", m!(ReportProgressRequest { cell, token }), ErrorCode::Lost);
-        w.refused("a", m!(RecordCheckpointRequest { cell, token }), ErrorCode::Lost);
+        w.refused(
+            "a",
+            m!(RecordCheckpointRequest { cell, token, commit: sha(1) }),
+            ErrorCode::Lost,
+        );
         w.refused("a", m!(AbandonCellRequest { cell, token }), ErrorCode::Lost);
         w.refused("a", m!(ReserveRequest { cell, token, files: ["z"] }), ErrorCode::Lost);
         let output = m!(PublishOutputRequest { scope: Scope::new("p", "a"), cell, token });

@@ -4,7 +4,6 @@ use std::fs;
 use std::path::Path;
 
 use serde_json::json;
-use swarm_api::v1::{AbandonCellRequest, RecordCheckpointRequest};
 
 use super::rig::{CONFIG, Rig};
 
@@ -119,21 +118,4 @@ fn a_cell_in_its_own_worktree_is_landed_by_its_approver() {
     assert_eq!(rig.remote().git("show main:a.txt main:landed.txt"), "draft\nmeanwhile");
     assert_eq!(rig.swarm("reservations").json()["holds"][0]["pattern"], "unrelated");
     assert_eq!(rig.git("worktree list").lines().count(), 1);
-}
-
-#[tokio::test]
-async fn a_checkpoint_of_notes_alone_does_not_hide_the_work_before_it() {
-    let rig = Rig::new(&[(CONFIG, "project = 'shop'")]);
-    create(&rig, "a", "a.txt");
-    rig.swarm("--agent ann cell claim a").ok();
-    rig.write("a.txt", "by ann\n");
-    rig.swarm("--agent ann checkpoint save a").ok();
-    let ann = rig.machine.client("shop", "ann").await;
-    let (cell, notes) = ("a".into(), "nearly there".into());
-    ann.call(RecordCheckpointRequest { cell, notes, ..Default::default() }).await.unwrap();
-    ann.call(AbandonCellRequest { cell: "a".into(), ..Default::default() }).await.unwrap();
-
-    rig.swarm("--agent bob cell claim a").ok();
-    let cell = &rig.swarm("--agent bob cell complete a").json()["cell"];
-    assert_eq!(cell["submission"]["changed_paths"], json!(["a.txt"]));
 }

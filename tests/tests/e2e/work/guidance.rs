@@ -77,3 +77,11 @@ fn a_second_home_of_the_same_login_does_not_take_the_workers_name() {
     Machine::new().swarm("join").arg(invite.as_str().unwrap()).ok().prints("tester@");
     rig.run(0, &plan([task("x", "echo 1 > x")]), 1);
 }
+
+#[test]
+fn a_command_that_is_retried_after_a_failure_does_not_repeat_its_edits() {
+    let rig = Rig::new(&[("a", "")]);
+    let plan = plan([task("a", "echo entry >> a; test $SWARM_ATTEMPT = 2")]);
+    assert_eq!(rig.run(0, &plan, 1)["attempts"], 2);
+    assert_eq!(rig.remote().git("show main:a"), "entry");
+}

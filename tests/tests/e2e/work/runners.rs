@@ -88,8 +88,8 @@ fn a_failed_verify_and_a_forbidden_change_come_back_as_feedback_with_the_work() 
     let rig = Rig::new(&[(CONFIG, config)]);
     let script = "case $(cat \"$SWARM_FEEDBACK_FILE\") in
         '') echo a > a.txt ;; *'needs b') echo b > b.txt; touch secret ;; *secret*) rm secret ;; esac";
-    let mut subtask = task("{a,b}.txt", script);
-    subtask["forbidden"] = json!(["secret"]);
+    rig.add_runner("mender", script);
+    let subtask = json!({"title": "Mend", "files": ["{a,b}.txt"], "forbidden": ["secret"]});
     assert_eq!(rig.run(0, &plan([subtask]), 1)["attempts"], 3);
     assert_eq!(rig.remote().git("diff --name-only main~ main"), "a.txt\nb.txt");
 }
