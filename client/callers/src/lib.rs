@@ -1,0 +1,1 @@
+//! Which agent a session or subagent of an agent CLI is.

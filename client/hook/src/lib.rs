@@ -1,0 +1,1 @@
+//! Guards agents' edits and delivers their mail.

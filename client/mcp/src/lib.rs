@@ -1,0 +1,1 @@
+//! Swarm's tools for coding agents, over MCP.

@@ -1,0 +1,1 @@
+//! Connects agent CLIs and git to Swarm, and checks the result.
