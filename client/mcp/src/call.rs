@@ -1,0 +1,43 @@
+//! What a tool works with.
+
+use swarm_checkout::Repository;
+use swarm_sdk::{Client, Home};
+use swarm_worker::Project;
+
+use crate::Refusal;
+
+/// The surroundings of one call of a tool.
+#[derive(Clone)]
+pub struct Call {
+    pub(crate) client: Client,
+    pub(crate) home: Home,
+    pub(crate) repository: Repository,
+}
+
+impl Call {
+    /// A client that speaks for the calling agent in its project.
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
+    /// The calling agent's name.
+    pub fn agent(&self) -> &str {
+        &self.client.scope().agent
+    }
+
+    /// The checkout that the call is about.
+    pub fn repository(&self) -> &Repository {
+        &self.repository
+    }
+
+    /// `SWARM_HOME`.
+    pub fn home(&self) -> &Home {
+        &self.home
+    }
+
+    /// The cluster together with the checkout and its remote. It is opened on request, so that
+    /// mail and reservations work where the remote is misconfigured.
+    pub async fn project(&self) -> Result<Project, Refusal> {
+        Ok(Project::open(self.client.clone(), self.home.clone(), self.repository.clone()).await?)
+    }
+}

@@ -1,0 +1,34 @@
+//! Keeping replies small.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use serde_json::Value;
+
+/// The size that a reply stays under, unless a body or a diff was asked for.
+pub const MAX_REPLY_BYTES: usize = 8000;
+
+/// The start of `text`, with an ellipsis if that is not all of it.
+pub fn clip(text: &str, max_bytes: usize) -> String {
+    if text.len() <= max_bytes {
+        return text.to_owned();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(max_bytes)])
+}
+
+/// The first of `items` that fit in `max_bytes` of JSON, and always at least one.
+pub fn page(items: impl IntoIterator<Item = Value>, max_bytes: usize) -> Vec<Value> {
+    let mut used = 0;
+    let fits = |item: &Value| {
+        let is_first = used == 0;
+        used += item.to_string().len() + 1;
+        is_first || used <= max_bytes
+    };
+    items.into_iter().take_while(fits).collect()
+}
+
+/// A time of the cluster's, in ISO 8601.
+pub fn iso(epoch_ms: u64) -> String {
+    const END_OF_YEAR_9999_MS: u64 = 253_402_300_799_999;
+    let time = UNIX_EPOCH + Duration::from_millis(epoch_ms.min(END_OF_YEAR_9999_MS));
+    humantime::format_rfc3339_millis(time).to_string()
+}

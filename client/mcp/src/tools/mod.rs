@@ -1,0 +1,106 @@
+//! What a tool is, and the list of them.
+//!
+//! A tool is an `async fn(Call, Args) -> Reply`. `Args` derives `Deserialize` and `JsonSchema`, and
+//! the doc comments of its fields reach the model, so each costs room in every context. It leaves
+//! out `agent_name`, `caller`, `project_key` and `project_path`, which the server reads.
+
+use std::str::FromStr;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use crate::{Call, Refusal, arguments, schema};
+
+/// Every tool, in the order that clients list them.
+pub fn tools() -> Vec<Tool> {
+    let modules: [Vec<Tool>; 0] = [];
+    modules.into_iter().flatten().collect()
+}
+
+/// What a tool answers.
+pub type Reply = Result<Value, Refusal>;
+
+/// How many tools are offered. Each set holds those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ToolSet {
+    /// What an agent needs to work on one cell.
+    Worker,
+    /// Also what a coordinator needs.
+    Default,
+    /// Everything.
+    All,
+}
+
+impl FromStr for ToolSet {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text {
+            "worker" => Ok(Self::Worker),
+            "default" => Ok(Self::Default),
+            "all" => Ok(Self::All),
+            _ => Err("choose worker, default or all"),
+        }
+    }
+}
+
+/// A call whose arguments have been read, and which only lacks its surroundings.
+pub type Prepared = Box<dyn FnOnce(Call) -> BoxFuture<'static, Reply> + Send>;
+
+/// One tool.
+pub struct Tool {
+    /// What models call it.
+    pub name: &'static str,
+    /// The smallest set that offers it.
+    pub set: ToolSet,
+    /// When to use it, in a sentence or two.
+    pub description: &'static str,
+    /// The JSON Schema of its arguments.
+    pub schema: Map<String, Value>,
+    aliases: &'static [(&'static str, &'static str)],
+    read: Box<dyn Fn(Value) -> Result<Prepared, String> + Send + Sync>,
+}
+
+impl Tool {
+    /// A tool whose schema is that of its handler's second parameter.
+    pub fn new<A, F>(
+        name: &'static str,
+        set: ToolSet,
+        description: &'static str,
+        handler: fn(Call, A) -> F,
+    ) -> Self
+    where
+        A: DeserializeOwned + JsonSchema + Send + 'static,
+        F: Future<Output = Reply> + Send + 'static,
+    {
+        let read = move |value| {
+            let args: A = serde_path_to_error::deserialize(value).map_err(|it| it.to_string())?;
+            Ok(Box::new(move |call| handler(call, args).boxed()) as Prepared)
+        };
+        let schema = schema::of::<A>();
+        Self { name, set, description, schema, aliases: &[], read: Box::new(read) }
+    }
+
+    /// Accepts other spellings of arguments, as `(other, advertised)`. The advertised one wins.
+    #[must_use]
+    pub fn aliases(self, aliases: &'static [(&'static str, &'static str)]) -> Self {
+        Self { aliases, ..self }
+    }
+
+    /// Reads a call's arguments. This needs no cluster, so a bad call starts nothing.
+    pub fn prepare(&self, mut given: Map<String, Value>) -> Result<Prepared, Refusal> {
+        given.retain(|_, value| !value.is_null());
+        for (other, advertised) in self.aliases {
+            if let Some(value) = given.remove(*other) {
+                given.entry(*advertised).or_insert(value);
+            }
+        }
+        arguments::conform(given, &self.schema).and_then(&self.read).map_err(|cause| {
+            let usage = schema::signature(&self.schema);
+            Refusal::new(cause, format!("call {} again with {usage}", self.name))
+        })
+    }
+}
