@@ -2,16 +2,43 @@
 # Installs the outside programs that these tests need, and prints the folder that has them.
 set -euo pipefail
 
-readonly PACKAGES=(grpcurl=1.9.3 buf=1.66.0)
+readonly CONDA=(grpcurl=1.9.3 buf=1.66.0 nodejs=22.22.3)
+readonly NPM=(
+  @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 opencode-ai@1.19.5
+  @modelcontextprotocol/sdk@1.32.3
+)
+
+need() {
+  command -v "$1" >/dev/null || { echo "make test-all needs $1 on the PATH$2" >&2; exit 1; }
+}
+
+# Agent CLIs are tested in a network namespace. conda-forge has no iproute2.
+PATH=$PATH:/usr/sbin:/sbin
+need unshare "; install util-linux"
+need ip "; install iproute2"
 
 cache=${SWARM_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/swarm}
-prefix=$cache/test-tools
-if [ "$(cat "$prefix/.complete" 2>/dev/null)" != "${PACKAGES[*]}" ]; then
-  command -v micromamba >/dev/null || { echo "make test-all needs micromamba on the PATH" >&2; exit 1; }
-  echo "installing ${PACKAGES[*]} from conda-forge into $prefix" >&2
+prefix=$cache/outside
+pins="${CONDA[*]} ${NPM[*]}"
+if [ "$(cat "$prefix/.complete" 2>/dev/null)" != "$pins" ]; then
+  need micromamba ""
+  echo "installing $pins into $prefix" >&2
   rm -rf "$prefix"
   micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge \
-    "${PACKAGES[@]}" >&2
-  echo "${PACKAGES[*]}" >"$prefix/.complete"
+    "${CONDA[@]}" >&2
+  PATH=$prefix/bin:$PATH npm install --prefix "$prefix/npm" --ignore-scripts --no-audit --no-fund \
+    --no-package-lock --loglevel error "${NPM[@]}" >&2
+
+  # The packages' install scripts, which were not run, would only pick out these binaries.
+  platform=$("$prefix/bin/node" --print 'process.platform + "-" + process.arch')
+  modules=../npm/node_modules
+  ln -s "$modules/@anthropic-ai/claude-code-$platform/claude" "$prefix/bin/claude"
+  ln -s "$modules/opencode-$platform/bin/opencode" "$prefix/bin/opencode"
+  ln -s "$modules/@openai/codex/bin/codex.js" "$prefix/bin/codex"
+  for program in claude opencode codex; do
+    [ -x "$prefix/bin/$program" ] || { echo "npm has no $program for $platform" >&2; exit 1; }
+  done
+  echo "$pins" >"$prefix/.complete"
 fi
+ln -sf "$(command -v ip)" "$prefix/bin/ip"
 echo "$prefix/bin"
