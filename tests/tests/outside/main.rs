@@ -1,6 +1,10 @@
 //! Tests that need programs from outside the project. `make test-all` installs those and runs these.
 
+mod agents;
 mod grpc;
+mod model;
+mod protocols;
+mod sandbox;
 
 use std::path::PathBuf;
 
