@@ -1,1 +1,14 @@
 //! Connects agent CLIs and git to Swarm, and checks the result.
+
+mod child;
+mod trust;
+
+use std::fmt::Display;
+
+use swarm_api::v1::{Error, ErrorCode};
+
+pub use trust::trust_codex_hooks;
+
+fn failed(cause: impl Display, fix: impl Into<String>) -> Error {
+    Error::new(ErrorCode::FailedPrecondition, cause.to_string()).with_hint(fix)
+}
