@@ -16,11 +16,13 @@ mod binaries;
 mod command;
 mod folder;
 mod machine;
+mod mcp;
 mod wait;
 
 pub use binaries::binaries;
 pub use command::{Cmd, Ran, Running};
 pub use folder::Folder;
 pub use machine::{Machine, Node};
+pub use mcp::Mcp;
 pub use rustix::process::Signal;
 pub use wait::{PATIENCE, eventually, soon, wait_until};
