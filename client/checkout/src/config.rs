@@ -44,6 +44,8 @@ pub struct Config {
     pub command_timeout: Duration,
     /// How work is reviewed.
     pub review: Review,
+    /// How the edit hook and the pre-commit guard behave.
+    pub hook: Hook,
     /// Files that need no hold and are regenerated at landing.
     pub generated: Vec<Generated>,
     /// One line for each key that was not understood, to be shown to the user.
@@ -57,6 +59,14 @@ pub struct Review {
     pub allow_skip: bool,
     /// The review command for plans that name no reviewer.
     pub run: Option<String>,
+}
+
+/// The `[hook]` table.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, expecting = "a [hook] table with `allow_offline`")]
+pub struct Hook {
+    /// Whether edits and commits go ahead unchecked while the cluster cannot be reached.
+    pub allow_offline: bool,
 }
 
 /// One `[[generated]]` table.
@@ -80,6 +90,7 @@ impl Default for Config {
             finish: None,
             command_timeout: DEFAULT_COMMAND_TIMEOUT,
             review: Review::default(),
+            hook: Hook::default(),
             generated: Vec::new(),
             warnings: Vec::new(),
         }
@@ -167,6 +178,7 @@ const KEYS: &[&str] = &[
     "finish",
     "command_timeout",
     "review",
+    "hook",
     "generated",
 ];
 
@@ -183,8 +195,12 @@ struct Written {
     #[serde(default)]
     review: WrittenReview,
     #[serde(default)]
+    hook: Hook,
+    #[serde(default)]
     generated: Vec<WrittenGenerated>,
 }
+
+const HOOK_KEYS: &[&str] = &["allow_offline"];
 
 const REVIEW_KEYS: &[&str] = &["allow_skip", "run"];
 
@@ -238,6 +254,7 @@ impl Source<'_> {
                 allow_skip: written.review.allow_skip,
                 run: self.optional("run", written.review.run, command)?,
             },
+            hook: written.hook,
             generated: generated.collect::<Result<_>>()?,
             warnings: Vec::new(),
         })
@@ -272,6 +289,9 @@ impl Source<'_> {
                 }
                 ("review", DeValue::Table(review)) => {
                     self.warn_of_unknown_keys(review, REVIEW_KEYS, warnings);
+                }
+                ("hook", DeValue::Table(hook)) => {
+                    self.warn_of_unknown_keys(hook, HOOK_KEYS, warnings);
                 }
                 ("generated", DeValue::Array(entries)) => {
                     for entry in entries.iter().filter_map(|entry| entry.get_ref().as_table()) {

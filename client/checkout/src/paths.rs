@@ -97,7 +97,7 @@ fn check_size(typed: &str) -> Result<(), PatternError> {
 }
 
 /// An absolute path with its links, `.` and `..` resolved. It need not exist.
-pub(crate) fn real_path(path: &Path) -> PathBuf {
+pub fn real_path(path: &Path) -> PathBuf {
     if let Ok(real) = path.canonicalize() {
         return real;
     }
@@ -114,7 +114,7 @@ pub(crate) fn real_path(path: &Path) -> PathBuf {
 }
 
 /// Like [`real_path`], but a link at the very end is not followed.
-pub(crate) fn real_parent(path: &Path) -> PathBuf {
+pub fn real_parent(path: &Path) -> PathBuf {
     match (path.parent(), path.file_name()) {
         (Some(parent), Some(name)) => real_path(parent).join(name),
         _ => real_path(path),
