@@ -1,7 +1,9 @@
 //! Other programs, given a limited time.
 
 use std::io;
-use std::process::Stdio;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Output, Stdio};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -76,4 +78,35 @@ impl Server {
 async fn patiently<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
     let late = |_| io::Error::other(format!("no answer in {} seconds", PATIENCE.as_secs()));
     timeout(PATIENCE, work).await.map_err(late)?
+}
+
+/// Runs a command to its end, with `input` on its stdin.
+pub(crate) async fn run(command: &mut Command, input: &str) -> io::Result<Output> {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.kill_on_drop(true).spawn()?;
+    patiently(async {
+        // A program need not read its input.
+        let _ = child.stdin.take().expect("stdin is piped").write_all(input.as_bytes()).await;
+        child.wait_with_output().await
+    })
+    .await
+}
+
+/// Like [`run`], for a command that must succeed. Gives its stdout.
+pub(crate) async fn succeed(command: &mut Command, input: &str) -> io::Result<Vec<u8>> {
+    let Output { status, stdout, stderr } = run(command, input).await?;
+    if status.success() {
+        return Ok(stdout);
+    }
+    Err(io::Error::other(format!("{status}: {}", String::from_utf8_lossy(&stderr).trim())))
+}
+
+/// Where `program` is on `PATH`.
+pub(crate) fn find(program: &str) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH")?;
+    std::env::split_paths(&path).map(|folder| folder.join(program)).find(|it| is_executable(it))
+}
+
+pub(crate) fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
 }
