@@ -5,6 +5,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
 use minijinja::{Environment, ErrorKind};
 use serde_json::Value;
 use swarm_api::v1::{Error, ErrorCode};
@@ -23,7 +25,6 @@ const BUILT_IN: &[(&str, &str)] = &[
 /// Renders the template `name` for the checkout at `root`. Values are never read as templates.
 pub(crate) fn render(root: &Path, name: &str, values: &Value) -> Result<String, Error> {
     let mut templates = Environment::new();
-    templates.set_trim_blocks(true);
     templates.set_fuel(Some(FUEL));
     let folder = root.join(FOLDER);
     templates.set_loader(move |name| {
@@ -31,8 +32,13 @@ pub(crate) fn render(root: &Path, name: &str, values: &Value) -> Result<String, 
             minijinja::Error::new(ErrorKind::InvalidOperation, format!("{name}: {cause}"))
         })
     });
-    templates.get_template(name).and_then(|template| template.render(values)).map_err(|error| {
-        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
+    let rendered = SyntaxConfig::builder().trim_blocks(true).build().and_then(|syntax| {
+        templates.set_syntax(syntax);
+        templates.get_template(name)?.render(Serde(values))
+    });
+    rendered.map_err(|error| {
+        let causes =
+            std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
         let causes: Vec<_> = causes.map(ToString::to_string).collect();
         Error::new(ErrorCode::FailedPrecondition, format!("{FOLDER}: {}", causes.join(": ")))
             .with_hint("correct the template, or delete it to get the built-in one")
@@ -44,7 +50,9 @@ fn source(folder: &Path, name: &str) -> io::Result<Option<String>> {
         return Ok(None);
     };
     let file = match File::open(folder.join(name)) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Some((*built_in).into())),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            return Ok(Some((*built_in).into()));
+        }
         file => file?,
     };
     if file.metadata()?.len() > MAX_TEMPLATE_BYTES {

@@ -1,0 +1,70 @@
+//! Cells as tools show them.
+
+use serde_json::{Value, json};
+use swarm_api::v1::Cell;
+
+use crate::{MAX_REPLY_BYTES, clip, iso, page};
+
+/// The room for a reply's main list, which leaves some for its other keys and for notices.
+pub const LIST_BYTES: usize = MAX_REPLY_BYTES * 5 / 8;
+/// The room for a text or list in a reply about one thing.
+pub const FIELD_BYTES: usize = 1000;
+/// The same, in an item of a list.
+pub const BRIEF_BYTES: usize = 200;
+
+/// A cell, with each of its texts and lists cut to `room` bytes.
+pub fn cell(cell: &Cell, room: usize) -> Value {
+    let spec = cell.spec();
+    let mut metadata = json!({
+        "stage": word(cell.stage().as_str_name(), "STAGE_"),
+        "owner": cell.owner,
+        "assignee": spec.assignee,
+        "files": some(&spec.files, room),
+        "forbidden": some(&spec.forbidden, room),
+        "waiting_for": some(&cell.waiting_for, room),
+        "target": spec.target,
+        "blocker": clip(&cell.blocker, room),
+        "feedback": clip(&cell.feedback, room),
+    });
+    if let Value::Object(fields) = &mut metadata {
+        fields.retain(|_, value| *value != "" && *value != json!([]));
+    }
+    let mut shown = json!({
+        "id": cell.id,
+        "title": spec.title,
+        "description": clip(&spec.description, room),
+        "status": status(cell),
+        "priority": spec.priority(),
+        "issue_type": word(spec.r#type().as_str_name(), "CELL_TYPE_"),
+        "created_at": iso(cell.created_at_ms),
+        "updated_at": iso(cell.updated_at_ms),
+        "dependencies": some(&spec.dependencies, room),
+        "metadata": metadata,
+    });
+    if let Some(closure) = &cell.closure {
+        shown["closed_at"] = iso(closure.closed_at_ms).into();
+        shown["metadata"]["close_reason"] = clip(&closure.reason, room).into();
+    }
+    if !cell.parent.is_empty() {
+        shown["parent_id"] = cell.parent.clone().into();
+    }
+    shown
+}
+
+pub fn status(cell: &Cell) -> String {
+    word(cell.status().as_str_name(), "STATUS_")
+}
+
+/// A value of one of the API's enums, or nothing if it is unspecified.
+pub fn word(name: &str, prefix: &str) -> String {
+    name.trim_start_matches(prefix).trim_end_matches("UNSPECIFIED").to_lowercase()
+}
+
+/// As many of `texts` as fit in `room` bytes, followed by the number left out.
+pub fn some(texts: &[String], room: usize) -> Vec<Value> {
+    let mut shown = page(texts.iter().map(|text| clip(text, room).into()), room);
+    if shown.len() < texts.len() {
+        shown.push(format!("… {} more", texts.len() - shown.len()).into());
+    }
+    shown
+}
