@@ -184,6 +184,7 @@ operations! {
     AbandonCell(AbandonCellRequest) -> AbandonCellResponse: Command, Member, scope;
     ReviewCell(ReviewCellRequest) -> ReviewCellResponse: Command, Member, scope;
     AbandonReview(AbandonReviewRequest) -> AbandonReviewResponse: Command, Member, scope;
+    RecordUsage(RecordUsageRequest) -> RecordUsageResponse: Command, Member, scope;
     LogMerge(LogMergeRequest) -> LogMergeResponse: Command, Member, scope;
     FinishLanding(FinishLandingRequest) -> FinishLandingResponse: Command, Member, scope;
     ListLanes(ListLanesRequest) -> ListLanesResponse: Query, Viewer, scope;

@@ -46,3 +46,19 @@ impl Cell {
         matches!(resolution, Some(Resolution::Landed | Resolution::Completed))
     }
 }
+
+impl crate::v1::Usage {
+    /// Counts `more` in. The figures come from outside, so the sums saturate.
+    pub fn add(&mut self, more: Self) {
+        if !more.model.is_empty() {
+            self.model = more.model;
+        }
+        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
+        self.cached_input_tokens =
+            self.cached_input_tokens.saturating_add(more.cached_input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
+        if let Some(cost) = more.cost_micro_usd {
+            self.cost_micro_usd = Some(self.cost_micro_usd().saturating_add(cost));
+        }
+    }
+}

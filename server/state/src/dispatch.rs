@@ -240,6 +240,7 @@ impl Tx<'_> {
             Op::AbandonCell(request) => self.abandon_cell(request)?.into(),
             Op::ReviewCell(request) => self.review_cell(request)?.into(),
             Op::AbandonReview(request) => self.abandon_review(&request)?.into(),
+            Op::RecordUsage(request) => self.record_usage(request)?.into(),
             Op::LogMerge(request) => self.log_merge(request)?.into(),
             Op::FinishLanding(request) => self.finish_landing(&request)?.into(),
             Op::ResumeLanding(request) => self.resume_landing(&request)?.into(),

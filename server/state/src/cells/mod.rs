@@ -16,6 +16,7 @@ mod schedule;
 mod spec;
 mod submit;
 mod update;
+mod usage;
 
 use std::borrow::Cow;
 

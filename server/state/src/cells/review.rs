@@ -44,7 +44,7 @@ impl Tx<'_> {
         })
     }
 
-    fn own_review(&self, id: &str, token: u64) -> Result<CellNo> {
+    pub(super) fn own_review(&self, id: &str, token: u64) -> Result<CellNo> {
         let record = self.view().known_cell(id)?;
         if (record.reviewer, record.review_token) != (self.caller, token) {
             let cause =

@@ -133,3 +133,36 @@ fn a_cell_that_keeps_conflicting_blocks() {
         w.ok("lander", finish(&job, LandingOutcome::SentBack));
     });
 }
+
+#[test]
+fn usage_adds_up_for_the_job_that_spent_it_even_after_a_submission() {
+    let mut w = submitted(reviewed_by_command());
+    let attempt =
+        |w: &mut World| w.ok("a", m!(ListAttemptsRequest { cell: "c" })).attempts.remove(0);
+    let spent = |kind: JobKind, token, cost_micro_usd| RecordUsageRequest {
+        cell: "c".into(),
+        attempt: 1,
+        token,
+        kind: kind.into(),
+        usage: Some(Usage {
+            input_tokens: u64::MAX,
+            output_tokens: 2,
+            cost_micro_usd,
+            ..Usage::default()
+        }),
+        scope: None,
+    };
+    let Attempt { agent, token, .. } = attempt(&mut w);
+    w.ok(&agent, spent(JobKind::Work, token, None));
+    w.refused("other", spent(JobKind::Work, token, None), ErrorCode::Lost);
+    w.refused(&agent, spent(JobKind::Work, token + 1, None), ErrorCode::Lost);
+    w.refused(&agent, spent(JobKind::Review, token, None), ErrorCode::Lost);
+    let token = review_token(&mut w, "judge");
+    w.ok("judge", spent(JobKind::Review, token, Some(5)));
+    w.ok("judge", spent(JobKind::Review, token, Some(6)));
+
+    let Attempt { work_usage, review_usage, .. } = attempt(&mut w);
+    let figures = |it: Usage| (it.input_tokens, it.output_tokens, it.cost_micro_usd);
+    assert_eq!(work_usage.map(figures), Some((u64::MAX, 2, None)));
+    assert_eq!(review_usage.map(figures), Some((u64::MAX, 4, Some(11))));
+}

@@ -1,7 +1,7 @@
 //! `swarm cell list`, `show` and `attempts`.
 
 use swarm_api::v1::{
-    Cell, CellType, Finding, GetCellRequest, ListAttemptsRequest, ListAttemptsResponse,
+    Attempt, Cell, CellType, Finding, GetCellRequest, ListAttemptsRequest, ListAttemptsResponse,
     ListCellsRequest, Resolution, Stage, Status, Verdict,
 };
 
@@ -239,6 +239,7 @@ pub async fn attempts(context: &Context, cell: String, with_output: bool) -> Res
         out.remark("Nobody has claimed it yet.");
     }
     out.table(table);
+    show_usage(out, &attempts);
     for attempt in attempts.iter().filter(|it| with_output && !it.output_tail.is_empty()) {
         out.line("");
         out.line(Line::styled(BOLD, format_args!("Output of attempt {}", attempt.number)));
@@ -246,4 +247,27 @@ pub async fn attempts(context: &Context, cell: String, with_output: bool) -> Res
     }
     out.message(&ListAttemptsResponse { attempts, ..Default::default() });
     Ok(())
+}
+
+fn show_usage(out: &Output, attempts: &[Attempt]) {
+    let mut table = Table::new(["#", "JOB", "TOKENS IN", "CACHED", "TOKENS OUT", "COST", "MODEL"]);
+    for it in attempts {
+        for (job, usage) in [("work", &it.work_usage), ("review", &it.review_usage)] {
+            let Some(usage) = usage else { continue };
+            let cost = usage.cost_micro_usd.map(|cost| format!("${:.4}", cost as f64 / 1e6));
+            table.row([
+                Line::styled(BOLD, it.number),
+                job.into(),
+                usage.input_tokens.to_string().into(),
+                usage.cached_input_tokens.to_string().into(),
+                usage.output_tokens.to_string().into(),
+                cost.unwrap_or_default().into(),
+                (&usage.model).into(),
+            ]);
+        }
+    }
+    if attempts.iter().any(|it| it.work_usage.is_some() || it.review_usage.is_some()) {
+        out.line("");
+        out.table(table);
+    }
 }
