@@ -9,6 +9,7 @@
 //! Code always reaches the remote before the cluster hears of it, under a ref that is never moved.
 //! So a commit on record can be fetched, and what a superseded attempt pushes is merely unused.
 
+mod agent;
 mod begin;
 mod checkpoint;
 mod checks;
@@ -38,7 +39,7 @@ pub use error::{Error, Result, some_of};
 pub use follow::{Follower, Unserved, Update};
 pub use process::{Exit, shell, supervise};
 pub use project::Project;
-pub use runner::{CommandRunner, Runner, Runners, Task, WORKER_CONFIG};
+pub use runner::{CommandRunner, Meter, Runner, Runners, Task, WORKER_CONFIG};
 pub use tokio_util::sync::CancellationToken;
 pub use transcript::Transcript;
 pub use worker::{Notice, NoticeKind, Worker, WorkerOptions};

@@ -1,5 +1,6 @@
 //! Running a command so that nothing it starts outlives it, or us.
 
+use std::io::PipeWriter;
 use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
@@ -7,7 +8,7 @@ use std::{fmt, io};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use swarm_checkout::REPOSITORY_VARIABLES;
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
 use tokio::time::{sleep, timeout};
@@ -23,6 +24,8 @@ const GUARDIAN: &str = "trap '' HUP INT TERM; read _; kill -s TERM 0; sleep 1; k
 const STOP_GRACE: Duration = Duration::from_secs(2);
 /// A daemon that left the group may hold the output open for good.
 const OUTPUT_GRACE: Duration = Duration::from_millis(500);
+/// One line of output that is read as a whole.
+const MAX_LINE_BYTES: usize = 16 << 20;
 
 /// How a command ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +38,8 @@ pub enum Exit {
     TimedOut(Duration),
     /// Because it was told to stop.
     Stopped,
+    /// By itself, but without the answer that it owed. Its output says why.
+    NoResult,
 }
 
 impl Exit {
@@ -59,14 +64,22 @@ impl fmt::Display for Exit {
                 write!(f, "did not finish within {}", humantime::format_duration(*limit))
             }
             Self::Stopped => f.write_str("was stopped"),
+            Self::NoResult => f.write_str("gave no result"),
         }
     }
 }
 
 /// A shell command line to run in `folder`, with no input.
 pub fn shell(script: &str, folder: &Path) -> Command {
-    let mut command = Command::new(SHELL);
-    command.args(["-c", "--", script]).current_dir(folder).env("PWD", folder).stdin(Stdio::null());
+    let mut command = program(Path::new(SHELL), folder);
+    command.args(["-c", "--", script]);
+    command
+}
+
+/// A program to run in `folder`, with no input.
+pub(crate) fn program(path: &Path, folder: &Path) -> Command {
+    let mut command = Command::new(path);
+    command.current_dir(folder).env("PWD", folder).stdin(Stdio::null());
     for name in REPOSITORY_VARIABLES {
         command.env_remove(name);
     }
@@ -83,9 +96,49 @@ pub async fn supervise(
     output: &Transcript,
     stop: &CancellationToken,
 ) -> Result<Exit> {
-    let failed = |cause| Error::Io { what: "cannot run a command".into(), cause };
-    let group = Group::found().map_err(failed)?;
-    let (mut child, printed) = group.start(command).map_err(failed)?;
+    let start = async {
+        let (printed, writer) = output_pipe()?;
+        let outputs = (writer.try_clone()?, writer);
+        oversee(command, outputs, limit, stop, copy(printed, output)).await
+    };
+    start.await.map_err(cannot_run)
+}
+
+/// Like [`supervise`], but each line of either output goes to `on_line`, whole.
+pub(crate) async fn supervise_lines(
+    command: Command,
+    limit: Duration,
+    stop: &CancellationToken,
+    on_line: impl FnMut(&[u8]),
+) -> Result<Exit> {
+    let on_line = parking_lot::Mutex::new(on_line);
+    let on_line = |line: &[u8]| on_line.lock()(line);
+    let start = async {
+        let ((out, stdout), (err, stderr)) = (output_pipe()?, output_pipe()?);
+        let reading = async { _ = tokio::join!(split(out, on_line), split(err, on_line)) };
+        oversee(command, (stdout, stderr), limit, stop, reading).await
+    };
+    start.await.map_err(cannot_run)
+}
+
+fn cannot_run(cause: io::Error) -> Error {
+    Error::Io { what: "cannot run a command".into(), cause }
+}
+
+fn output_pipe() -> io::Result<(pipe::Receiver, PipeWriter)> {
+    let (reader, writer) = io::pipe()?;
+    Ok((pipe::Receiver::from_owned_fd(reader.into())?, writer))
+}
+
+async fn oversee(
+    command: Command,
+    outputs: (PipeWriter, PipeWriter),
+    limit: Duration,
+    stop: &CancellationToken,
+    copying: impl Future<Output = ()>,
+) -> io::Result<Exit> {
+    let group = Group::found()?;
+    let mut child = group.start(command, outputs)?;
     let ending = async move {
         let exit = tokio::select! {
             status = child.wait() => return Ok(status?.code().map_or(Exit::Killed, Exit::Code)),
@@ -96,16 +149,29 @@ pub async fn supervise(
         _ = timeout(STOP_GRACE, child.wait()).await;
         Ok(exit)
     };
-    let copying = copy(printed, output);
     tokio::pin!(ending, copying);
-    let exit = tokio::select! {
+    tokio::select! {
         () = &mut copying => ending.await,
         exit = &mut ending => {
             _ = timeout(OUTPUT_GRACE, copying).await;
             exit
         }
-    };
-    exit.map_err(failed)
+    }
+}
+
+/// A line over the limit is left out.
+async fn split(printed: impl AsyncRead + Unpin, mut on_line: impl FnMut(&[u8])) {
+    let (mut printed, mut line, mut is_rest) = (BufReader::new(printed), Vec::new(), false);
+    while let Ok(count @ 1..) =
+        (&mut printed).take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut line).await
+    {
+        let is_cut = count == MAX_LINE_BYTES && !line.ends_with(b"\n");
+        if !is_cut && !is_rest {
+            on_line(&line);
+        }
+        is_rest = is_cut;
+        line.clear();
+    }
 }
 
 async fn copy(mut printed: pipe::Receiver, output: &Transcript) {
@@ -136,12 +202,13 @@ impl Group {
         Ok(Self { id: id.ok_or(io::ErrorKind::NotFound)?, _guardian: guardian })
     }
 
-    /// Takes `command` by value, because it holds our copies of the pipe's writing end.
-    fn start(&self, mut command: Command) -> io::Result<(Child, pipe::Receiver)> {
-        let (reader, writer) = io::pipe()?;
-        command.stdout(writer.try_clone()?).stderr(writer);
-        let child = command.process_group(self.id.as_raw_nonzero().get()).spawn()?;
-        Ok((child, pipe::Receiver::from_owned_fd(reader.into())?))
+    /// Takes `command` by value, because it holds our copies of the pipes' writing ends.
+    fn start(
+        &self,
+        mut command: Command,
+        (out, err): (PipeWriter, PipeWriter),
+    ) -> io::Result<Child> {
+        command.stdout(out).stderr(err).process_group(self.id.as_raw_nonzero().get()).spawn()
     }
 
     fn signal(&self, signal: Signal) {
@@ -171,6 +238,15 @@ mod tests {
     async fn both_outputs_are_kept_in_order() {
         let ran = run("echo one; echo two >&2; echo three; exit 3", LONG).await;
         assert_eq!(ran, (Exit::Code(3), "one\ntwo\nthree".into()));
+    }
+
+    #[tokio::test]
+    async fn only_a_line_over_the_limit_is_left_out() {
+        let longest = "x".repeat(MAX_LINE_BYTES - 1);
+        let mut sizes = Vec::new();
+        split(format!("{longest}\n{longest}x\nend").as_bytes(), |line| sizes.push(line.len()))
+            .await;
+        assert_eq!(sizes, [MAX_LINE_BYTES, 3]);
     }
 
     #[tokio::test]

@@ -1,4 +1,4 @@
-//! What does the work: the seam for coding agents, and commands from the worker's config.
+//! What does the work: the seam for runners, and the worker's config that names them.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -11,10 +11,12 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use serde::Deserialize;
 use swarm_api::names::check_name;
-use swarm_api::v1::{self, Cell, JobKind};
+use swarm_api::v1::{self, Cell, JobKind, Usage};
 use swarm_sdk::Home;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use crate::agent::{AgentRunner, Cli};
 use crate::{Error, Exit, Result, Transcript, shell, supervise};
 
 /// The file, in `SWARM_HOME`, that names this machine's runners.
@@ -39,8 +41,25 @@ pub struct Task {
     pub time_limit: Duration,
     /// Where its output goes.
     pub output: Transcript,
+    /// Where it says what it has consumed.
+    pub usage: Meter,
     /// Cancelled when it must stop.
     pub stop: CancellationToken,
+}
+
+/// What a job has consumed so far, however it ends. Clones share it.
+#[derive(Clone, Debug, Default)]
+pub struct Meter(watch::Sender<Option<Usage>>);
+
+impl Meter {
+    /// Replaces the total.
+    pub fn set(&self, usage: Usage) {
+        self.0.send_replace(Some(usage));
+    }
+
+    pub(crate) fn get(&self) -> Option<Usage> {
+        self.0.borrow().clone()
+    }
 }
 
 /// Something that can work on a cell or review one. It must start processes with [`supervise`].
@@ -48,11 +67,15 @@ pub trait Runner: Send + Sync {
     /// Does the task. Success means that the work is ready to verify, or the review approves.
     /// An error means that this machine could not try, and does not count against the cell.
     fn run<'a>(&'a self, task: &'a Task) -> BoxFuture<'a, Result<Exit>>;
+
+    /// Says why it could do no task at all, if that can be known without trying one.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// A shell command, which gets the task on its input.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug)]
 pub struct CommandRunner {
     /// The command line. No text of a task is ever put into it.
     pub run: String,
@@ -77,22 +100,67 @@ pub struct Runners(Vec<(String, Arc<dyn Runner>)>);
 #[serde(deny_unknown_fields)]
 struct Written {
     #[serde(default)]
-    runners: BTreeMap<String, toml::Spanned<CommandRunner>>,
+    runners: BTreeMap<String, toml::Spanned<Table>>,
+}
+
+/// One `[runners.NAME]`: either a command, or a coding agent with its settings.
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Table {
+    run: Option<String>,
+    cli: Option<Cli>,
+    program: Option<PathBuf>,
+    model: Option<String>,
+    permission_mode: Option<String>,
+    timeout: Option<String>,
+    budget_usd: Option<f64>,
+    args: Vec<String>,
+    env: BTreeMap<String, String>,
+}
+
+impl Table {
+    fn into_runner(mut self, name: &str) -> Result<Arc<dyn Runner>, String> {
+        if let Some(run) = self.run.take() {
+            if self != Self::default() {
+                return Err("`run` takes no other key beside it".into());
+            }
+            return Ok(Arc::new(CommandRunner { run }));
+        }
+        let Self { model, permission_mode, budget_usd, args, env, .. } = self;
+        let cli = self.cli.or(Cli::named(name)).ok_or("it has neither `run` nor `cli`")?;
+        let timeout = self.timeout.as_deref().map(humantime::parse_duration).transpose();
+        let timeout = timeout.map_err(|error| format!("timeout: {error}"))?;
+        if budget_usd.is_some_and(|budget| !budget.is_finite() || budget <= 0.0) {
+            return Err("budget_usd must be more than 0".into());
+        }
+        if budget_usd.is_some() && cli == Cli::Codex {
+            return Err("codex reports no cost, so use `timeout` in place of `budget_usd`".into());
+        }
+        let program = self.program.unwrap_or_else(|| cli.to_string().into());
+        let agent =
+            AgentRunner { cli, program, model, permission_mode, timeout, budget_usd, args, env };
+        Ok(Arc::new(agent))
+    }
 }
 
 impl Runners {
-    /// The `wanted` runners of this machine's config, or else all of them in the order written.
+    /// The `wanted` runners, or else all those of this machine's config in the order written.
+    /// `claude`, `codex` and `opencode` need no config, but spend money and so have to be wanted.
     pub fn load(home: &Home, wanted: &[String]) -> Result<Self> {
         let path = home.path().join(WORKER_CONFIG);
         let text = match fs::read_to_string(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
             text => text.map_err(Error::io(&path))?,
         };
-        Ok(Self::parse(&text, wanted).map_err(|error| error.at(path.display().to_string()))?)
+        let runners =
+            Self::parse(&text, wanted).map_err(|error| error.at(path.display().to_string()))?;
+        runners.0.iter().try_for_each(|(_, runner)| runner.check())?;
+        Ok(runners)
     }
 
     fn parse(text: &str, wanted: &[String]) -> swarm_api::Result<Self> {
-        const HINT: &str = "give each runner a table such as [runners.NAME] with run = \"COMMAND\"";
+        const HINT: &str = "give each runner a table such as [runners.NAME] with run = \"COMMAND\", \
+                            or with cli = \"claude\", \"codex\" or \"opencode\"";
         let invalid = |cause: String| v1::Error::invalid("", cause).with_hint(HINT);
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let written: Written = toml::from_str(&text).map_err(|error| {
@@ -104,13 +172,15 @@ impl Runners {
         let mut all = Self::default();
         for (name, runner) in written {
             check_name("runners", &name)?;
-            all.add(name, Arc::new(runner.into_inner()));
+            let runner = runner.into_inner().into_runner(&name);
+            all.add(&name, runner.map_err(|cause| invalid(format!("runners.{name}: {cause}")))?);
         }
         if wanted.is_empty() {
             return Ok(all);
         }
         let pick = |name: &String| {
-            let runner = all.get(name).ok_or_else(|| invalid(format!("it has no runner {name:?}")));
+            let runner = all.get(name).or_else(|| Table::default().into_runner(name).ok());
+            let runner = runner.ok_or_else(|| invalid(format!("it has no runner {name:?}")));
             Ok((name.clone(), runner?))
         };
         wanted.iter().map(pick).collect::<swarm_api::Result<_>>().map(Self)
@@ -142,6 +212,28 @@ mod tests {
     fn runners_come_in_the_order_written_or_asked_for() {
         assert_eq!(Runners::parse(TWO, &[]).unwrap().names(), ["zed", "abe"]);
         assert_eq!(Runners::parse(TWO, &["abe".into()]).unwrap().names(), ["abe"]);
+    }
+
+    #[test]
+    fn an_agent_needs_no_table_but_is_offered_only_if_wanted() {
+        assert_eq!(Runners::parse(TWO, &["codex".into()]).unwrap().names(), ["codex"]);
+        assert!(Runners::parse("", &[]).unwrap().names().is_empty());
+    }
+
+    #[test]
+    fn settings_that_could_not_be_honoured_are_refused() {
+        for (table, cause) in [
+            ("[runners.a]\nmodel = 'm'", "neither `run` nor `cli`"),
+            ("[runners.a]\nrun = 'x'\nmodel = 'm'", "no other key"),
+            ("[runners.codex]\nbudget_usd = 2", "reports no cost"),
+            ("[runners.claude]\nbudget_usd = nan", "more than 0"),
+            ("[runners.claude]\ntimeout = 'soon'", "runners.claude: timeout"),
+        ] {
+            assert!(Runners::parse(table, &[]).err().unwrap().message.contains(cause), "{table}");
+        }
+        let absent = Runners::parse("[runners.claude]\nprogram = '/no/claude'", &[]).unwrap();
+        let error = absent.get("").unwrap().check().unwrap_err();
+        assert!(error.to_string().contains("cannot find the program /no/claude"));
     }
 
     #[test]

@@ -30,7 +30,7 @@ impl Shop {
             event.stage() != Stage::Review || event.change() == CellChange::ReviewAbandoned
         };
         let judged = tokio::select! {
-            judged = self.judge(&cell) => judged,
+            judged = self.judge(&cell, token) => judged,
             _ = self.end_of_job(&cell.id, cursor, is_over) => return Ok(()),
             () = stop.cancelled() => return Ok(()),
         };
@@ -65,7 +65,7 @@ impl Shop {
     }
 
     /// A reviewer that could not start or did not finish has given no verdict, and is an error.
-    async fn judge(&self, cell: &Cell) -> Result<Judgement> {
+    async fn judge(&self, cell: &Cell, token: u64) -> Result<Judgement> {
         let (run, name) = match cell.spec().review.as_ref().and_then(|review| review.by.as_ref()) {
             Some(By::Run(script)) => (script.as_str(), ""),
             Some(By::Runner(name)) => ("", name.as_str()),
@@ -90,7 +90,9 @@ impl Shop {
             Setting { kind: JobKind::Review, cell, scratch: &scratch, folder, base, commit };
         let text = Text::for_review(cell, &self.epic_of(cell).await?, &patch);
         let task = self.task(setting, &text, &output, &CancellationToken::new())?;
-        let exit = runner.run(&task).await?;
+        let exit = runner.run(&task).await;
+        self.record_usage(&task, token).await;
+        let exit = exit?;
         let printed = output.tail(start, MAX_QUOTED_OUTPUT_BYTES);
         if exit.could_not_start() || !matches!(exit, Exit::Code(_)) {
             let script = [run, name].concat();

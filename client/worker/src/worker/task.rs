@@ -7,15 +7,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, iter};
 
-use swarm_api::limits::MAX_BODY_BYTES;
+use swarm_api::limits::{MAX_BODY_BYTES, MAX_LINE_BYTES};
 use swarm_api::names::excerpt;
-use swarm_api::v1::{Cell, JobKind};
+use swarm_api::v1::{Cell, JobKind, RecordUsageRequest};
 use tokio_util::sync::CancellationToken;
 
 use super::Shop;
 use crate::checks::cell_variables;
 use crate::scratch::Scratch;
-use crate::{CommandRunner, Error, Result, Resumed, Runner, Task, Transcript};
+use crate::{CommandRunner, Error, Meter, Result, Resumed, Runner, Task, Transcript};
 
 /// A Markdown document made of sections, of which the empty ones are left out.
 pub(super) struct Text(String);
@@ -145,8 +145,21 @@ impl Shop {
             environment,
             time_limit: self.options.runner_timeout,
             output: output.clone(),
+            usage: Meter::default(),
             stop: stop.clone(),
         })
+    }
+
+    /// Logs what a job consumed. The job's result matters more, so a failure is only mentioned.
+    pub(super) async fn record_usage(&self, task: &Task, token: u64) {
+        let Some(mut usage) = task.usage.get() else { return };
+        usage.model = excerpt(&usage.model, MAX_LINE_BYTES);
+        let (cell, attempt, kind) = (task.cell.id.clone(), task.cell.attempt, task.kind.into());
+        let request =
+            RecordUsageRequest { scope: None, cell, attempt, token, kind, usage: Some(usage) };
+        if let Err(error) = self.project.client.call(request).await {
+            tracing::warn!(%error, cell = task.cell.id, "cannot record a job's usage");
+        }
     }
 }
 

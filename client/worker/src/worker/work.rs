@@ -125,11 +125,14 @@ impl Attempt<'_> {
         let mut saved = desk.draft_checkpoint().await?.commit;
         let start = self.output.end();
         let exit = tokio::select! {
-            exit = runner.run(&task) => exit?,
+            exit = runner.run(&task) => exit,
             never = self.keep_saving(&desk, &mut saved) => match never {},
         };
         // Whatever follows, a crash included, the next attempt starts from these files.
-        match self.patiently(async || self.save(&desk, &saved).await).await {
+        let saving = self.patiently(async || self.save(&desk, &saved).await);
+        let ((), saving) = tokio::join!(shop.record_usage(&task, self.token), saving);
+        let exit = exit?;
+        match saving {
             Err(error @ Error::Git(swarm_checkout::Error::Unreachable { .. })) => {
                 return Err(error);
             }
