@@ -21,23 +21,40 @@ use crate::time::parse_duration;
 pub struct Globals {
     /// Act as this agent [default: your principal's name]
     #[arg(long, global = true, env = "SWARM_AGENT", hide_env_values = true, value_name = "NAME")]
-    agent: Option<String>,
+    pub agent: Option<String>,
     /// The project [default: the repository's]
     #[arg(long, global = true, env = "SWARM_PROJECT", hide_env_values = true, value_name = "NAME")]
-    project: Option<String>,
+    pub project: Option<String>,
     /// A joined cluster's id, or `local` [default: the repository's, else this home's]
     #[arg(long, global = true, env = "SWARM_CLUSTER", hide_env_values = true, value_name = "ID")]
-    cluster: Option<String>,
+    pub cluster: Option<String>,
     /// Print JSON, errors included
     #[arg(long, global = true)]
     pub json: bool,
     /// How long to keep trying the cluster [default: 10s; 60s to start a node]
     #[arg(long, global = true, env = "SWARM_TIMEOUT", hide_env_values = true)]
     #[arg(value_name = "DURATION", value_parser = parse_timeout)]
-    timeout: Option<Duration>,
+    pub timeout: Option<Duration>,
     /// Run as if started in DIR
     #[arg(short = 'C', global = true, value_name = "DIR")]
     directory: Option<PathBuf>,
+}
+
+impl Globals {
+    /// Changes to the folder of `-C`, if there is one, and drops values that are empty.
+    pub fn settle(mut self) -> Result<Self> {
+        if let Some(folder) = &self.directory {
+            std::env::set_current_dir(folder).map_err(|error| {
+                Failure::usage(format!("-C {}: {error}", folder.display()), "name a folder")
+            })?;
+        }
+        // A variable that is set to nothing counts as unset.
+        for value in [&mut self.agent, &mut self.project, &mut self.cluster] {
+            value.take_if(|text| text.is_empty());
+        }
+        self.timeout.take_if(|timeout| timeout.is_zero());
+        Ok(self)
+    }
 }
 
 /// Zero stands for a variable that is set to nothing.
@@ -60,18 +77,9 @@ pub struct Context {
 
 impl Context {
     /// Changes to the folder of `-C`, if there is one.
-    pub fn new(mut globals: Globals, out: Output) -> Result<Self> {
+    pub fn new(globals: Globals, out: Output) -> Result<Self> {
         let home = Home::from_env()?;
-        if let Some(folder) = &globals.directory {
-            std::env::set_current_dir(folder).map_err(|error| {
-                Failure::usage(format!("-C {}: {error}", folder.display()), "name a folder")
-            })?;
-        }
-        // A variable that is set to nothing counts as unset.
-        for value in [&mut globals.agent, &mut globals.project, &mut globals.cluster] {
-            value.take_if(|text| text.is_empty());
-        }
-        globals.timeout.take_if(|timeout| timeout.is_zero());
+        let globals = globals.settle()?;
         globals.agent.iter().try_for_each(|agent| check_name("--agent", agent))?;
         globals.project.iter().try_for_each(|project| check_line("--project", project))?;
         Ok(Self { out, home, globals, checkout: OnceCell::new(), connection: OnceCell::new() })
@@ -80,6 +88,11 @@ impl Context {
     /// The agent that `--agent` or `SWARM_AGENT` names.
     pub fn agent(&self) -> Option<&str> {
         self.globals.agent.as_deref()
+    }
+
+    /// The project and the cluster that flags or variables name.
+    pub fn named_project_and_cluster(&self) -> (Option<String>, Option<String>) {
+        (self.globals.project.clone(), self.globals.cluster.clone())
     }
 
     /// How long a call is retried.

@@ -3,6 +3,7 @@
 mod commands;
 mod context;
 mod failure;
+mod hook;
 mod input;
 mod output;
 mod time;
@@ -34,9 +35,17 @@ SWARM_HOME (default ~/.swarm) holds keys and the local cluster.";
 #[command(name = "swarm", version, after_help = AFTER_HELP, max_term_width = 100)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    entry: Entry,
     #[command(flatten)]
     globals: Globals,
+}
+
+#[derive(clap::Subcommand)]
+enum Entry {
+    #[command(flatten)]
+    Command(Box<Command>),
+    /// Guard an agent's edits or a git commit; `swarm setup` installs this
+    Hook(hook::Args),
 }
 
 fn main() -> ExitCode {
@@ -64,11 +73,15 @@ fn run(cli: Cli, out: Output) -> Result {
         let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
         log.with_ansi(false).log_internal_errors(false).init();
     }
+    let command = match cli.entry {
+        Entry::Command(command) => command,
+        Entry::Hook(args) => return hook::run(&args, cli.globals),
+    };
     let context = Context::new(cli.globals, out)?;
     let runtime = tokio::runtime::Runtime::new()
         .map_err(|error| Failure::new(format!("cannot start threads: {error}"), "try again"))?;
     let outcome = runtime.block_on(async {
-        let outcome = cli.command.run(&context).await;
+        let outcome = command.run(&context).await;
         context.flush().await;
         outcome
     });

@@ -3,9 +3,13 @@
 mod access;
 mod cells;
 mod holds;
+mod hook;
 mod identity;
 mod local;
 mod mail;
 mod manners;
+mod mcp;
+mod mcp_cells;
 mod recovery;
+mod setup;
 mod work;
