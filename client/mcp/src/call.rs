@@ -2,7 +2,7 @@
 
 use swarm_checkout::Repository;
 use swarm_sdk::{Client, Home};
-use swarm_worker::Project;
+use swarm_worker::{CancellationToken, Project};
 
 use crate::Refusal;
 
@@ -12,6 +12,10 @@ pub struct Call {
     pub(crate) client: Client,
     pub(crate) home: Home,
     pub(crate) repository: Repository,
+    /// The agent has called this server before.
+    pub(crate) is_known: bool,
+    /// Only a wait gives up when the client does: a change is carried through.
+    pub(crate) cancelled: CancellationToken,
 }
 
 impl Call {

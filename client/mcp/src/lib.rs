@@ -1,13 +1,19 @@
 //! Swarm's tools for coding agents, over MCP.
 
+mod agent;
 mod arguments;
 mod call;
+mod prompts;
 mod refusal;
 mod reply;
+mod roster;
 mod schema;
+mod server;
 mod tools;
 
 pub use call::Call;
 pub use refusal::Refusal;
 pub use reply::{MAX_REPLY_BYTES, clip, iso, page};
+pub use roster::Settings;
+pub use server::serve;
 pub use tools::{Reply, Tool, ToolSet, tools};

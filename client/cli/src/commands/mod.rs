@@ -7,8 +7,10 @@ mod checkpoint;
 mod cluster;
 mod events;
 mod mail;
+mod mcp;
 mod reserve;
 mod run;
+mod setup;
 mod worker;
 
 use crate::context::Context;
@@ -38,6 +40,12 @@ pub enum Command {
     Run(run::Args),
     /// Work on, review and land cells until stopped
     Worker(worker::Args),
+    /// Connect an agent CLI, or git, to Swarm in this repository
+    Setup(setup::Setup),
+    /// Check that the cluster, remote, runners, tools and hooks work
+    Doctor,
+    /// Serve Swarm's tools to a coding agent, over MCP on stdio
+    Mcp(mcp::Args),
     /// List the project's agents
     Agents(agents::Agents),
     /// Show or follow the project's history
@@ -68,6 +76,9 @@ impl Command {
             Self::Checkpoint(command) => checkpoint::run(context, command).await,
             Self::Run(args) => run::run(context, args).await,
             Self::Worker(args) => worker::run(context, args).await,
+            Self::Setup(command) => command.run(context).await,
+            Self::Doctor => setup::doctor(context).await,
+            Self::Mcp(args) => mcp::run(context, args).await,
             Self::Agents(command) => command.run(context).await,
             Self::Events(command) => command.run(context).await,
             Self::Up(command) => command.run(context).await,

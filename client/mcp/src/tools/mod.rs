@@ -4,6 +4,12 @@
 //! the doc comments of its fields reach the model, so each costs room in every context. It leaves
 //! out `agent_name`, `caller`, `project_key` and `project_path`, which the server reads.
 
+mod hive;
+mod holds;
+mod mail;
+mod session;
+mod work;
+
 use std::str::FromStr;
 
 use futures::FutureExt;
@@ -16,7 +22,7 @@ use crate::{Call, Refusal, arguments, schema};
 
 /// Every tool, in the order that clients list them.
 pub fn tools() -> Vec<Tool> {
-    let modules: [Vec<Tool>; 0] = [];
+    let modules = [session::tools(), mail::tools(), holds::tools(), hive::tools(), work::tools()];
     modules.into_iter().flatten().collect()
 }
 
@@ -47,6 +53,19 @@ impl FromStr for ToolSet {
     }
 }
 
+/// What a tool has to do with its caller's identity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// It acts as the caller.
+    Acts,
+    /// It fixes the caller's name and checkout for later calls.
+    Introduces,
+    /// Its `agent_name` is not the caller's, unless `target_agent` is given too.
+    NamesOther,
+    /// It works for a caller that is unknown, and makes none known.
+    Probes,
+}
+
 /// A call whose arguments have been read, and which only lacks its surroundings.
 pub type Prepared = Box<dyn FnOnce(Call) -> BoxFuture<'static, Reply> + Send>;
 
@@ -60,6 +79,7 @@ pub struct Tool {
     pub description: &'static str,
     /// The JSON Schema of its arguments.
     pub schema: Map<String, Value>,
+    pub(crate) role: Role,
     aliases: &'static [(&'static str, &'static str)],
     read: Box<dyn Fn(Value) -> Result<Prepared, String> + Send + Sync>,
 }
@@ -81,13 +101,25 @@ impl Tool {
             Ok(Box::new(move |call| handler(call, args).boxed()) as Prepared)
         };
         let schema = schema::of::<A>();
-        Self { name, set, description, schema, aliases: &[], read: Box::new(read) }
+        Self {
+            name,
+            set,
+            description,
+            schema,
+            role: Role::Acts,
+            aliases: &[],
+            read: Box::new(read),
+        }
     }
 
     /// Accepts other spellings of arguments, as `(other, advertised)`. The advertised one wins.
     #[must_use]
     pub fn aliases(self, aliases: &'static [(&'static str, &'static str)]) -> Self {
         Self { aliases, ..self }
+    }
+
+    fn role(self, role: Role) -> Self {
+        Self { role, ..self }
     }
 
     /// Reads a call's arguments. This needs no cluster, so a bad call starts nothing.

@@ -1,0 +1,243 @@
+//! Works out who makes a call, and about which checkout.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde_json::{Map, Value};
+use swarm_api::names::{COORDINATOR, check_line, check_name, fold};
+use swarm_callers::Callers;
+use swarm_checkout::Repository;
+use swarm_local::{Choice, Local};
+use swarm_sdk::{Client, Home, Options};
+use swarm_worker::{CancellationToken, some_of};
+
+use crate::agent::Agent;
+use crate::tools::Role;
+use crate::{Call, Refusal};
+
+/// Past this, the agent that has been quiet for longest is let go. Each keeps a file open.
+const MAX_AGENTS: usize = 200;
+
+/// What the command line and the environment say.
+pub struct Settings {
+    /// `SWARM_HOME`.
+    pub home: Home,
+    /// How to connect.
+    pub options: Options,
+    /// The agent of calls that name none.
+    pub agent: Option<String>,
+    /// The project, if it is not the repository's.
+    pub project: Option<String>,
+    /// The cluster, if it is not the repository's or the home's.
+    pub cluster: Option<String>,
+    /// A worker started this for one cell. Every call is then `agent`'s and about the current
+    /// folder, and the presence is the worker's.
+    pub in_runner: bool,
+}
+
+/// The arguments that every tool takes.
+pub struct Address {
+    agent_name: Option<String>,
+    caller: Option<String>,
+    project_key: Option<String>,
+    project_path: Option<String>,
+}
+
+impl Address {
+    /// Reads them, leaving them in place.
+    pub fn read(given: &Map<String, Value>, role: Role) -> Result<Self, Refusal> {
+        let text = |name: &str| match given.get(name) {
+            None | Some(Value::Null) => Ok(None),
+            Some(Value::String(text)) if text.trim().is_empty() => Ok(None),
+            Some(Value::String(text)) => {
+                check_line(name, text)?;
+                Ok(Some(text.trim().to_owned()))
+            }
+            Some(_) => Err(Refusal::new(
+                format!("{name}: expected a string"),
+                format!("call again with {name} as a string, or without it"),
+            )),
+        };
+        let is_own = role != Role::NamesOther || text("target_agent")?.is_some();
+        // Prompts have a coordinator call itself by its role, which is nobody's name.
+        let agent_name = text("agent_name")?.filter(|name| is_own && fold(name) != COORDINATOR);
+        agent_name.iter().try_for_each(|name| check_name("agent_name", name))?;
+        let (project_key, project_path) = (text("project_key")?, text("project_path")?);
+        Ok(Self { agent_name, caller: text("caller")?, project_key, project_path })
+    }
+}
+
+#[derive(Clone)]
+struct Entry {
+    name: String,
+    project: String,
+    caller: Option<String>,
+    /// Where it introduced itself, or else made its first call.
+    folder: PathBuf,
+    agent: Arc<Agent>,
+}
+
+struct Place {
+    folder: PathBuf,
+    repository: Repository,
+    project: String,
+    cluster: Option<String>,
+}
+
+/// The agents that have called, and the connections that they share.
+pub struct Roster {
+    settings: Settings,
+    /// Stands for the caller of this process, where no hook names one.
+    own_caller: String,
+    /// The latest to call comes last.
+    entries: Mutex<Vec<Entry>>,
+    clients: tokio::sync::Mutex<HashMap<String, Client>>,
+}
+
+impl Roster {
+    /// Connects to nothing yet.
+    pub fn new(settings: Settings) -> Self {
+        let own_caller = format!("mcp-{:016x}", rand::random::<u64>());
+        Self { settings, own_caller, entries: Mutex::default(), clients: Default::default() }
+    }
+
+    /// The surroundings of a call, and its agent, who is present. A probe may have no agent.
+    pub async fn admit(
+        &self,
+        mut address: Address,
+        role: Role,
+        cancelled: CancellationToken,
+    ) -> Result<(Call, Option<Arc<Agent>>), Refusal> {
+        let Settings { home, agent: default, in_runner, .. } = &self.settings;
+        if *in_runner {
+            let agent_name = default.clone();
+            address = Address { agent_name, caller: None, project_key: None, project_path: None };
+        } else if address.caller.is_none() {
+            address.agent_name = address.agent_name.or(default.clone());
+        }
+        let known = match self.recognise(&address) {
+            Err(_) if role == Role::Probes => None,
+            known => known?,
+        };
+        let place = self.place(&address, known.as_ref()).await?;
+        let callers = Callers::new(home, &place.project).with_agent(default.as_deref());
+        let name = match (&address.agent_name, &address.caller, &known) {
+            (Some(name), ..) | (None, None, Some(Entry { name, .. })) => name.clone(),
+            (None, caller, _) => callers.agent_of(caller.as_ref().unwrap_or(&self.own_caller)),
+        };
+        let client = self.connect(&place).await?.scoped(&place.project, &name);
+        let is_known = known.is_some_and(|it| fold(&it.name) == fold(&name));
+        let repository = place.repository.clone();
+        let call = Call { client, home: home.clone(), repository, is_known, cancelled };
+        if role == Role::Probes && !is_known {
+            return Ok((call, None));
+        }
+        let agent = self.enter(&call.client, &address, &place, role);
+        if !in_runner && let Err(error) = agent.arrive(home).await {
+            // A name that was refused must not make later calls ambiguous.
+            self.entries.lock().retain(|it| is_known || !Arc::ptr_eq(&it.agent, &agent));
+            return Err(error.into());
+        }
+        if let (Role::Introduces, Some(caller)) = (role, &address.caller) {
+            callers.bind(caller, &name)?;
+        }
+        Ok((call, Some(agent)))
+    }
+
+    fn recognise(&self, address: &Address) -> Result<Option<Entry>, Refusal> {
+        let entries = self.entries.lock();
+        let mut latest = entries.iter().rev().cloned();
+        if let Some(name) = &address.agent_name {
+            return Ok(latest.find(|it| fold(&it.name) == fold(name)));
+        }
+        if address.caller.is_some() {
+            return Ok(latest.find(|it| it.caller == address.caller));
+        }
+        let names: Vec<_> =
+            BTreeSet::from_iter(entries.iter().map(|it| fold(&it.name))).into_iter().collect();
+        if names.len() > 1 {
+            let cause = format!("several agents share this server: {}", some_of(&names));
+            let hint = "call again with your own agent_name; if you have none, choose a new one";
+            return Err(Refusal::new(cause, hint));
+        }
+        Ok(latest.next())
+    }
+
+    /// A `project_key` counts only if it leads to another project. Prompts carry it between
+    /// machines and worktrees, where it names a checkout that is not the agent's.
+    async fn place(&self, address: &Address, known: Option<&Entry>) -> Result<Place, Refusal> {
+        if let Some(path) = &address.project_path {
+            let hint = "call again without project_path, or with the path of your checkout";
+            return self.open(path.as_ref()).await.map_err(|refusal| refusal.with("hint", hint));
+        }
+        let own = self.open(known.map_or(Path::new("."), |it| &it.folder)).await;
+        if let Some(key) = address.project_key.as_deref().map(Path::new)
+            && key.is_absolute()
+            && let Ok(other) = self.open(key).await
+            && !own.as_ref().is_ok_and(|own| own.project == other.project)
+        {
+            return Ok(other);
+        }
+        own
+    }
+
+    async fn open(&self, folder: &Path) -> Result<Place, Refusal> {
+        let repository = Repository::discover(folder).await?;
+        let config = repository.config()?;
+        let project = match &self.settings.project {
+            Some(project) => project.clone(),
+            None => repository.project(&config).await?,
+        };
+        Ok(Place { folder: folder.into(), repository, project, cluster: config.cluster })
+    }
+
+    /// The cluster is chosen anew each time, which restarts a lone local node that has died.
+    async fn connect(&self, place: &Place) -> Result<Client, Refusal> {
+        let Settings { home, options, cluster, .. } = &self.settings;
+        let choice = Choice { named: cluster.as_deref(), configured: place.cluster.as_deref() };
+        let profile = Local::new(home).choose_or_start(choice).await?;
+        let mut clients = self.clients.lock().await;
+        if let Some(client) = clients.get(&profile.cluster_id) {
+            return Ok(client.clone());
+        }
+        let client = Client::connect(&profile, options.clone()).await?;
+        clients.insert(profile.cluster_id, client.clone());
+        Ok(client)
+    }
+
+    fn enter(&self, client: &Client, address: &Address, place: &Place, role: Role) -> Arc<Agent> {
+        let name = &client.scope().agent;
+        let mut entries = self.entries.lock();
+        let is_it = |it: &Entry| it.project == place.project && fold(&it.name) == fold(name);
+        let mut entry = match entries.iter().position(is_it) {
+            Some(at) => entries.remove(at),
+            None => Entry {
+                name: name.clone(),
+                project: place.project.clone(),
+                caller: None,
+                folder: place.folder.clone(),
+                agent: Agent::new(client.clone()),
+            },
+        };
+        if role == Role::Introduces {
+            entry.folder.clone_from(&place.folder);
+        }
+        if role == Role::Introduces || address.agent_name.is_none() {
+            entry.caller = address.caller.clone().or(entry.caller);
+        }
+        if entries.len() >= MAX_AGENTS {
+            entries.remove(0);
+        }
+        entries.push(entry.clone());
+        entry.agent
+    }
+
+    /// Lets the connections finish what they do in the background.
+    pub async fn flush(&self) {
+        for client in self.clients.lock().await.values() {
+            client.flush().await;
+        }
+    }
+}
