@@ -98,7 +98,6 @@ pub struct Close {
     /// Default true: cells that wait for it may start
     satisfies_dependents: Option<bool>,
     #[serde(default)]
-    #[schemars(skip)]
     result: String,
 }
 

@@ -73,7 +73,6 @@ pub struct NewEpic {
     #[serde(default)]
     pooled: bool,
     #[serde(default)]
-    #[schemars(skip)]
     recovery_context: Directives,
 }
 
@@ -93,8 +92,8 @@ struct Subtask {
     rest: Map<String, Value>,
 }
 
-/// What a coordinator wants every worker to know.
-#[derive(Default, Deserialize)]
+/// What every worker should know
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Directives {
     shared_context: String,

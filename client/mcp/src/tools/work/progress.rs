@@ -92,11 +92,8 @@ pub struct Save {
     checkpoint_name: String,
     /// Notes for whoever carries on
     reason: String,
-    #[schemars(skip)]
     progress_percent: Option<f64>,
-    #[schemars(skip)]
     directives: Directives,
-    #[schemars(skip)]
     error_context: String,
 }
 

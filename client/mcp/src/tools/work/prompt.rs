@@ -27,18 +27,15 @@ pub struct Subtask {
     /// Have it work in a worktree of its own
     #[serde(default)]
     worktree: bool,
-    // These stand in for what the cell itself says.
-    #[schemars(skip)]
+    /// Default: the cell's
     subtask_title: Option<String>,
-    #[schemars(skip)]
+    /// Default: the cell's
     subtask_description: Option<String>,
+    /// Used if the cell has none
     #[serde(default)]
-    #[schemars(skip)]
     files: Vec<String>,
-    #[schemars(skip)]
     model: Option<String>,
     #[serde(default)]
-    #[schemars(skip)]
     recovery_context: Directives,
 }
 
@@ -83,11 +80,9 @@ pub async fn subtask(call: Call, args: Subtask) -> Reply {
 #[derive(Deserialize, JsonSchema)]
 pub struct Retry {
     bead_id: String,
-    // These stand in for what the cell itself says.
+    /// Default: made from the cell
     #[serde(default)]
-    #[schemars(skip)]
     original_prompt: String,
-    #[schemars(skip)]
     diff: Option<String>,
     /// Default: those of the last verdict
     #[serde(default)]
