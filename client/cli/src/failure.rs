@@ -58,6 +58,11 @@ impl Failure {
         Self { exit, ..self }
     }
 
+    /// Its cause and hint, for a command that carries on.
+    pub fn into_error(self) -> Error {
+        self.error.map(|error| *error).unwrap_or_default()
+    }
+
     /// Prints it, and gives the exit code.
     pub fn report(&self, out: &Output) -> Exit {
         match &self.error {

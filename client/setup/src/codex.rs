@@ -116,11 +116,12 @@ fn change(edit: &mut Edit, name: &str, work: impl FnOnce(&mut dyn TableLike)) ->
     Ok(())
 }
 
-/// The comments above each table's header.
+/// The comments above and beside each table's header, as whole lines.
 fn comments_of(table: &Table) -> Vec<String> {
-    let own = table.decor().prefix().and_then(|it| it.as_str()).filter(|it| it.contains('#'));
+    let around = [table.decor().prefix(), table.decor().suffix()].into_iter().flatten();
+    let own = around.filter_map(|it| it.as_str()).filter(|it| it.contains('#'));
     let inner = table.iter().filter_map(|(_, item)| item.as_table()).flat_map(comments_of);
-    own.map(str::to_owned).into_iter().chain(inner).collect()
+    own.map(|it| format!("{}\n", it.trim())).chain(inner).collect()
 }
 
 /// Compares text without its layout, so that a comment counts as a difference.

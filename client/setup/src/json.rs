@@ -82,34 +82,36 @@ fn visit(
     if rest.is_empty() && entry.kind == Kind::Value {
         match found {
             None => drop(object.append(key, input(&entry.value))),
-            Some(it) if it.value().is_none_or(|node| plain(&node) != entry.value) => {
+            Some(it)
+                if it.value().is_none_or(|it| plain(&it) != entry.value || has_comment(&it)) =>
+            {
                 return Ok(false);
             }
-            Some(it) if action == Action::Undo => it.remove(),
+            Some(it) if action == Action::Undo => return Ok(remove(it)),
             Some(_) => {}
         }
         return Ok(true);
     }
     let content = || object.get(key).and_then(|it| it.value()).map(|it| it.to_string());
     let before = content();
-    let mut is_ours = true;
-    if rest.is_empty() {
+    let is_ours = if rest.is_empty() {
         let list = object.array_value_or_create(key).ok_or(format!("{key:?} is not a list"))?;
-        edit_list(&list, entry, action);
+        edit_list(&list, entry, action)
     } else {
         let inner =
             object.object_value_or_create(key).ok_or(format!("{key:?} is not an object"))?;
-        is_ours = visit(&inner, rest, entry, action)?;
-    }
+        visit(&inner, rest, entry, action)?
+    };
     if let Some(found) = found
         && content().is_some_and(|after| is_hollow(&after) && Some(after) != before)
     {
-        found.remove();
+        remove(found);
     }
     Ok(is_ours)
 }
 
-fn edit_list(list: &CstArray, entry: &Entry, action: Action) {
+/// False means that our hook is there with other settings, which may well disarm it.
+fn edit_list(list: &CstArray, entry: &Entry, action: Action) -> bool {
     let mut present = false;
     for element in list.elements() {
         let mut ours = Vec::new();
@@ -133,6 +135,23 @@ fn edit_list(list: &CstArray, entry: &Entry, action: Action) {
     if !present && action == Action::Install {
         list.append(input(&entry.value));
     }
+    action == Action::Undo || list.elements().iter().any(|it| plain(it) == entry.value)
+}
+
+/// Removes the property, unless a comment that the user wrote would go with it.
+fn remove(property: CstObjectProp) -> bool {
+    let comma = property.trailing_comma().map(CstNode::from);
+    let node = CstNode::from(property);
+    let is_bare = node.leading_comments_same_line().next().is_none()
+        && comma.iter().chain([&node]).all(|it| it.trailing_comments_same_line().next().is_none());
+    if is_bare {
+        node.remove();
+    }
+    is_bare
+}
+
+fn has_comment(node: &CstNode) -> bool {
+    node.is_comment() || node.children().iter().any(has_comment)
 }
 
 /// Whether it is an empty object or list, without so much as a comment.

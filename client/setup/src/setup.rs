@@ -196,10 +196,14 @@ pub(crate) fn plan(root: &Path, target: Target, action: Action) -> Result<Vec<Ed
                 Kind::Value.at(&["mcp", "swarm"], server),
                 Kind::Value.at(&["permission", "swarm_*"], json!("allow")),
             ];
-            let name = ["opencode.jsonc"].into_iter().find(|name| root.join(name).exists());
-            let name = name.unwrap_or("opencode.json");
-            // `permission` may be one word for every tool, which is the user's to choose.
-            edits.push(merged(name, &entries).or_else(|_| merged(name, &entries[..1]))?);
+            let mut names = vec!["opencode.jsonc", "opencode.json"];
+            if action == Action::Install {
+                names.remove(usize::from(root.join(names[0]).exists()));
+            }
+            for name in names {
+                // `permission` may be one word for every tool, which is the user's to choose.
+                edits.push(merged(name, &entries).or_else(|_| merged(name, &entries[..1]))?);
+            }
         }
         Target::Codex => {
             let mut config = Edit::open(root.join(".codex/config.toml"))?;

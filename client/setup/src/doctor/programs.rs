@@ -82,6 +82,10 @@ pub(super) async fn agent(root: &Path, target: Target) -> Option<Check> {
         let detail = format!("{} is missing, incomplete or out of date", edit.path.display());
         return Some(Check::new(name, Status::Failed, detail).fixed_by(again));
     }
+    if target == Target::Claude && claude_hooks_are_off(root) {
+        let check = Check::new(name, Status::Failed, "this project's settings turn all hooks off");
+        return Some(check.fixed_by("remove `disableAllHooks` from the settings in .claude"));
+    }
     // The config may be a teammate's, who uses another CLI.
     if child::find(name).is_none() {
         let check =
@@ -107,6 +111,14 @@ pub(super) async fn agent(root: &Path, target: Target) -> Option<Check> {
             .fixed_by(format!("if that is not on purpose, remove it and {again}")),
         _ => check,
     })
+}
+
+fn claude_hooks_are_off(root: &Path) -> bool {
+    let setting = |name: &str| {
+        let text = Edit::open(root.join(".claude").join(name)).ok()?.text;
+        serde_json::from_str::<serde_json::Value>(&text).ok()?["disableAllHooks"].as_bool()
+    };
+    setting("settings.local.json").or_else(|| setting("settings.json")).unwrap_or(false)
 }
 
 async fn version(mut command: Command, cli: &str) -> Result<String> {
