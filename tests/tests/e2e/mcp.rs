@@ -259,3 +259,16 @@ fn an_agent_outlasts_the_leader_and_its_own_server() {
     assert_eq!((&situation["reservation_count"], situation.get("notices")), (&json!(2), None));
     assert!(!before.is_null() && presence() != before, "{before}");
 }
+
+#[test]
+fn what_a_runner_reserves_joins_its_pooled_cell() {
+    let machine = Machine::new();
+    let repo = machine.repo("shop");
+    let id = "login";
+    repo.swarm("cell create Login --pooled --id").arg(id).ok();
+    repo.swarm("cell claim").arg(id).agent("ann").ok();
+    let mut runner =
+        Mcp::start(repo.swarm("mcp --tools worker").agent("ann").env("SWARM_CELL", id));
+    let more = runner.call("swarmmail_reserve", json!({ "paths": ["extra.rs"] }));
+    assert_eq!(more["granted"][0]["bead_id"], id);
+}
