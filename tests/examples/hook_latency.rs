@@ -1,13 +1,16 @@
 //! Times the whole `swarm hook` process against three local nodes.
 //!
-//! Run `make build`, then `cargo run --release -p swarm-tests --example hook_latency`.
+//! ```text
+//! make build
+//! SWARM_BIN_DIR=target/release cargo run -p swarm-tests --example hook_latency
+//! ```
 
 use std::time::{Duration, Instant};
 
 use serde_json::json;
 use swarm_tests::{Cmd, Machine};
 
-const RUNS: usize = 200;
+const RUNS: usize = 100;
 
 fn main() {
     let machine = Machine::with_nodes(3);
