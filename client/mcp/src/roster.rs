@@ -65,6 +65,8 @@ impl Address {
         let agent_name = text("agent_name")?.filter(|name| is_own && fold(name) != COORDINATOR);
         agent_name.iter().try_for_each(|name| check_name("agent_name", name))?;
         let (project_key, project_path) = (text("project_key")?, text("project_path")?);
+        // Prompts name the current folder as a shell would, but no shell has expanded it.
+        let project_path = project_path.filter(|it| !["$PWD", "${PWD}", "$(pwd)"].contains(&&**it));
         Ok(Self { agent_name, caller: text("caller")?, project_key, project_path })
     }
 }
