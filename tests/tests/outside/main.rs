@@ -1,10 +1,14 @@
 //! Tests that need programs from outside the project. `make test-all` installs those and runs these.
 
 mod agents;
+mod epic;
 mod grpc;
+mod mcp_sdk;
 mod model;
+mod plugin;
 mod protocols;
 mod sandbox;
+mod setup;
 
 use std::path::PathBuf;
 
