@@ -7,6 +7,7 @@ mod mcp_sdk;
 mod model;
 mod plugin;
 mod protocols;
+mod runners;
 mod sandbox;
 mod setup;
 
