@@ -52,7 +52,9 @@ if [ -e "$config" ] && [ "$(head -n 1 "$config")" != "$MARK" ]; then
   exit 0
 fi
 
-settings=()
+# AWS-LC would otherwise seed itself from CPU jitter, which takes longer than all the rest of a short
+# command such as `swarm hook`. With this it seeds itself from the kernel.
+settings=("AWS_LC_SYS_NO_JITTER_ENTROPY = '1'")
 rocksdb=$cache/rocksdb-$ROCKSDB_VERSION
 if [ "${SWARM_ROCKSDB:-}" != source ] && { [ -e "$rocksdb/.complete" ] || have micromamba; } &&
   conda_install "$rocksdb" "rocksdb=$ROCKSDB_VERSION"; then
