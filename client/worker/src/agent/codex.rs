@@ -25,7 +25,11 @@ pub(super) async fn prepare(run: Run<'_>, program: &Path, command: &mut Command)
     command.arg(format!("--sandbox={mode}"));
     let home = make_home(run)?;
     command.env("CODEX_HOME", &home);
-    if !run.is_review() {
+    // An argument prevails over what `swarm setup` may have put in the project's config.
+    command.arg(format!("--config=mcp_servers.{SERVER}={}", toml::Value::from(server(run))));
+    if run.is_review() {
+        command.arg("--disable=hooks");
+    } else {
         run.write(&format!("{HOME}/hooks.json"), &swarm_hook::command_hooks("codex").to_string())?;
         swarm_setup::trust_codex_hooks(program, &home, &run.task.folder).await?;
     }
@@ -51,12 +55,9 @@ fn make_home(run: Run) -> Result<PathBuf> {
         };
         config = written.parse().map_err(|error| malformed(&path, error))?;
     }
-    let servers = config.remove("mcp_servers").filter(|_| !run.is_review());
-    let mut servers = servers.and_then(|it| it.as_table().cloned()).unwrap_or_default();
-    if !run.is_review() {
-        servers.insert(SERVER.into(), server(run).into());
+    if run.is_review() {
+        config.remove("mcp_servers");
     }
-    config.insert("mcp_servers".into(), servers.into());
     run.write(&format!("{HOME}/config.toml"), &config.to_string())?;
     Ok(home)
 }
@@ -67,12 +68,13 @@ fn server(run: Run) -> toml::Table {
     let ours = run.task.environment.iter().map(|(name, _)| (*name).to_owned());
     let names: Vec<_> = inherited.chain(ours).chain(run.agent.env.keys().cloned()).collect();
     let [program, args @ ..] = SERVER_COMMAND;
-    let args = args.to_vec();
+    let (args, is_wanted) = (args.to_vec(), !run.is_review());
     toml::toml! {
         command = program
         args = args
         env_vars = names
-        required = true
+        enabled = is_wanted
+        required = is_wanted
         default_tools_approval_mode = "approve"
     }
 }

@@ -23,6 +23,7 @@ use swarm_api::v1::{JobKind, Usage, Yield};
 use tokio::process::Command;
 
 use self::account::{Account, verdict};
+use self::opencode::Originals;
 use crate::process::{program, supervise_lines};
 use crate::{Error, Exit, Result, Runner, Task};
 
@@ -177,10 +178,13 @@ impl<'a> Run<'a> {
         let mut account = Account::new(task.output.clone());
         account.usage.model = self.model().unwrap_or_default().into();
         let (halt, start) = (task.stop.child_token(), task.output.end());
+        let is_opencode = agent.cli == Cli::Opencode;
+        let mut originals =
+            if is_opencode { Originals::of(&task.folder) } else { Originals::default() };
         let on_line = |line: &[u8]| {
             match serde_json::from_slice::<Value>(line) {
                 Ok(event @ Value::Object(_)) => read(&event, &mut account),
-                _ if agent.cli == Cli::Opencode => {
+                _ if is_opencode => {
                     opencode::read_log(&String::from_utf8_lossy(line), &mut account);
                 }
                 _ => account.say(&String::from_utf8_lossy(line)),
@@ -189,14 +193,17 @@ impl<'a> Run<'a> {
                 task.usage.set(account.usage.clone());
             }
             // Claude Code keeps to a budget by itself, and tells its cost only at the end.
-            let is_ours_to_keep = agent.cli == Cli::Opencode;
-            account.keep_to(agent.budget_usd.filter(|_| is_ours_to_keep));
+            account.keep_to(agent.budget_usd.filter(|_| is_opencode));
+            if account.began {
+                originals.restore();
+            }
             if account.must_halt() {
                 halt.cancel();
             }
         };
         let limit = agent.timeout.unwrap_or(task.time_limit);
         let exit = supervise_lines(command?, limit, &halt, on_line).await?;
+        originals.restore();
         if task.stop.is_cancelled() {
             return Ok(Exit::Stopped);
         }

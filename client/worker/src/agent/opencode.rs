@@ -1,6 +1,7 @@
 //! OpenCode: `opencode run --format json`.
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 use swarm_api::v1::Usage;
@@ -48,6 +49,33 @@ fn add(config: &mut Map<String, Value>, section: &str, name: &str, value: Value)
     let mut entries = config.get(section).and_then(Value::as_object).cloned().unwrap_or_default();
     entries.insert(name.into(), value);
     config.insert(section.into(), entries.into());
+}
+
+/// The project's config files as they were. As it starts, OpenCode adds a `$schema` to those that
+/// have none, and that would be submitted as part of the work.
+#[derive(Default)]
+pub(super) struct Originals(Vec<(PathBuf, String)>);
+
+impl Originals {
+    pub fn of(folder: &Path) -> Self {
+        let paths = [folder.to_owned(), folder.join(".opencode")]
+            .into_iter()
+            .flat_map(|folder| ["opencode.json", "opencode.jsonc"].map(|name| folder.join(name)));
+        let read = |path| fs::read_to_string(&path).ok().map(|text| (path, text));
+        Self(paths.filter(|path| path.is_file()).filter_map(read).collect())
+    }
+
+    /// Undoes that one change, once.
+    pub fn restore(&mut self) {
+        const ADDED: &str = r#""$schema":"https://opencode.ai/config.json","#;
+        let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+        for (path, original) in self.0.drain(..) {
+            let now = fs::read_to_string(&path).unwrap_or_default();
+            if now != original && squeezed(&now).replacen(ADDED, "", 1) == squeezed(&original) {
+                _ = fs::write(path, original);
+            }
+        }
+    }
 }
 
 /// Only its log tells of a server that did not start, or of calls to the model that it retries.
