@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use swarm_api::limits::MAX_PAGE;
 use swarm_api::v1::{
     ErrorCode, Hold, ListInboxRequest, ListReservationsRequest, MessageKind, OpenPresenceRequest,
-    ReadMessageRequest, RenewRequest,
+    ReadMessageRequest, RegisterAgentRequest, RenewRequest,
 };
 use swarm_sdk::{Client, Home, Presence, Result, Seat};
 use tokio::sync::{Mutex, watch};
@@ -45,7 +45,14 @@ impl Agent {
         Arc::new(Self { client, presence: Mutex::default(), active_at, told: Mutex::default() })
     }
 
-    /// Makes sure that the agent is present, through this process or another.
+    /// Whether the agent coordinates an open epic.
+    pub async fn coordinates(&self) -> Result<bool> {
+        let agent = self.client.call(RegisterAgentRequest::default()).await?.agent;
+        Ok(agent.is_some_and(|agent| !agent.epics.is_empty()))
+    }
+
+    /// Makes sure that the agent is present, through this process or another in the same home, as
+    /// Codex starts one for each subagent. A name that is live anywhere else is refused.
     pub async fn arrive(&self, home: &Home) -> Result<()> {
         let mut presence = self.presence.lock().await;
         presence.take_if(|it| it.ended().now_or_never().is_some());
@@ -59,10 +66,11 @@ impl Agent {
         }
         let timeout_ms = PRESENCE_TIMEOUT_MS;
         let request = OpenPresenceRequest { timeout_ms, resume: true, ..Default::default() };
-        match self.client.open_presence(seat, request).await {
-            Err(error) if error.code() == ErrorCode::Conflict => {}
-            opened => *presence = Some(opened?),
-        }
+        let opened = self.client.open_presence(seat, request).await;
+        *presence = Some(opened.map_err(|error| match error.code() {
+            ErrorCode::Conflict => error.with_hint("call again with another agent_name"),
+            _ => error,
+        })?);
         Ok(())
     }
 

@@ -38,8 +38,11 @@ pub struct Settings {
 }
 
 /// The arguments that every tool takes.
+#[derive(Default)]
 pub struct Address {
     agent_name: Option<String>,
+    /// `agent_name` gave the role instead of a name.
+    is_coordinator: bool,
     caller: Option<String>,
     project_key: Option<String>,
     project_path: Option<String>,
@@ -62,12 +65,13 @@ impl Address {
         };
         let is_own = role != Role::NamesOther || text("target_agent")?.is_some();
         // Prompts have a coordinator call itself by its role, which is nobody's name.
-        let agent_name = text("agent_name")?.filter(|name| is_own && fold(name) != COORDINATOR);
+        let mut agent_name = text("agent_name")?.filter(|_| is_own);
+        let is_coordinator = agent_name.take_if(|name| fold(name) == COORDINATOR).is_some();
         agent_name.iter().try_for_each(|name| check_name("agent_name", name))?;
         let (project_key, project_path) = (text("project_key")?, text("project_path")?);
         // Prompts name the current folder as a shell would, but no shell has expanded it.
         let project_path = project_path.filter(|it| !["$PWD", "${PWD}", "$(pwd)"].contains(&&**it));
-        Ok(Self { agent_name, caller: text("caller")?, project_key, project_path })
+        Ok(Self { agent_name, is_coordinator, caller: text("caller")?, project_key, project_path })
     }
 }
 
@@ -95,6 +99,7 @@ pub struct Roster {
     own_caller: String,
     /// The latest to call comes last.
     entries: Mutex<Vec<Entry>>,
+    last_coordinator: Mutex<Option<String>>,
     clients: tokio::sync::Mutex<HashMap<String, Client>>,
 }
 
@@ -102,7 +107,13 @@ impl Roster {
     /// Connects to nothing yet.
     pub fn new(settings: Settings) -> Self {
         let own_caller = format!("mcp-{:016x}", rand::random::<u64>());
-        Self { settings, own_caller, entries: Mutex::default(), clients: Default::default() }
+        Self {
+            settings,
+            own_caller,
+            entries: Mutex::default(),
+            last_coordinator: Mutex::default(),
+            clients: Default::default(),
+        }
     }
 
     /// The surroundings of a call, and its agent, who is present. A probe may have no agent.
@@ -115,8 +126,11 @@ impl Roster {
         let Settings { home, agent: default, in_runner, .. } = &self.settings;
         if *in_runner {
             let agent_name = default.clone();
-            address = Address { agent_name, caller: None, project_key: None, project_path: None };
+            address = Address { agent_name, ..Address::default() };
         } else if address.caller.is_none() {
+            if address.is_coordinator {
+                address.agent_name = self.only_coordinator().await?;
+            }
             address.agent_name = address.agent_name.or(default.clone());
         }
         let known = match self.recognise(&address) {
@@ -146,6 +160,19 @@ impl Roster {
             callers.bind(caller, &name)?;
         }
         Ok((call, Some(agent)))
+    }
+
+    /// The one agent on this server that coordinates an open epic, or else that last did.
+    async fn only_coordinator(&self) -> Result<Option<String>, Refusal> {
+        let (entries, mut found) = (self.entries.lock().clone(), Vec::new());
+        for entry in entries {
+            found.extend(entry.agent.coordinates().await?.then_some(entry.name));
+        }
+        let mut last = self.last_coordinator.lock();
+        if !found.is_empty() {
+            *last = found.pop().filter(|_| found.is_empty());
+        }
+        Ok(last.clone())
     }
 
     fn recognise(&self, address: &Address) -> Result<Option<Entry>, Refusal> {

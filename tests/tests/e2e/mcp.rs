@@ -272,3 +272,17 @@ fn what_a_runner_reserves_joins_its_pooled_cell() {
     let more = runner.call("swarmmail_reserve", json!({ "paths": ["extra.rs"] }));
     assert_eq!(more["granted"][0]["bead_id"], id);
 }
+
+#[test]
+fn a_name_that_is_live_on_another_machine_is_refused() {
+    let machine = Machine::with_nodes(1).with_env("SWARM_PROJECT", "shop");
+    let _first = agent(&machine.repo("shop"), "ann");
+    let invite = machine.swarm("invite --name tester").json()["invite"].take();
+    let other = Machine::new().with_env("SWARM_PROJECT", "shop");
+    other.swarm("join").arg(invite.as_str().unwrap()).ok();
+
+    let mut second = Mcp::start(other.repo("shop").swarm("mcp"));
+    let refusal = second.refused("swarmmail_init", json!({ "agent_name": "ann" }));
+    assert!(refusal["error"].as_str().unwrap().contains("already the agent ann"), "{refusal}");
+    assert_eq!(second.call("swarmmail_init", json!({ "agent_name": "bob" }))["agent_name"], "bob");
+}

@@ -118,7 +118,7 @@ fn a_coordinator_and_two_subagents_share_a_checkout_and_a_server() {
     call("lead", "swarm_review_feedback", approval).unwrap();
     assert_eq!(call("ann", "swarm_complete", done).unwrap()["closed"], true);
 
-    let finish = json!({"bead_id": "shop", "summary": "Built", "caller": "session"});
+    let finish = json!({"bead_id": "shop", "summary": "Built"});
     let early = call("coordinator", "swarm_complete", finish.clone()).unwrap_err();
     assert_has(&early["error"], &["not closed: shop.2"]);
     assert_eq!(call("bob", "hive_ready", json!({})).unwrap()["id"], "shop.2");
