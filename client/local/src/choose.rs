@@ -1,5 +1,7 @@
 //! Which cluster a command talks to, and whether a node is started for it.
 
+use std::env;
+
 use swarm_api::Result;
 use swarm_api::v1::{Error, ErrorCode};
 use swarm_sdk::Profile;
@@ -20,8 +22,10 @@ pub struct Choice<'a> {
 
 impl Local {
     /// The chosen cluster, or else the home's default. Nothing is started.
+    ///
+    /// If `SWARM_CREDENTIAL` names a folder, as it does for a runner, the key there is used.
     pub fn choose(&self, choice: Choice) -> Result<Profile> {
-        self.lookup(choice)?.ok_or_else(|| {
+        self.lookup(choice)?.map(with_credential).ok_or_else(|| {
             Error::new(ErrorCode::Unavailable, "no cluster is configured")
                 .with_hint("join one with `swarm join INVITE`, or start one here with `swarm up`")
         })
@@ -30,6 +34,10 @@ impl Local {
     /// Like [`choose`](Self::choose), but starts one node if no cluster is configured, and restarts
     /// a lone node that died. Nodes that were stopped on purpose stay stopped.
     pub async fn choose_or_start(&self, choice: Choice<'_>) -> Result<Profile> {
+        self.running(choice).await.map(with_credential)
+    }
+
+    async fn running(&self, choice: Choice<'_>) -> Result<Profile> {
         if let Some(profile) = self.lookup(choice)?
             && !self.is_down(&profile)?
         {
@@ -87,4 +95,11 @@ impl Local {
             && nodes.iter().all(|(node, _)| node.pid().is_none())
             && profile.addresses.iter().map(ToString::to_string).all(is_here))
     }
+}
+
+fn with_credential(mut profile: Profile) -> Profile {
+    if let Some(folder) = env::var_os("SWARM_CREDENTIAL").filter(|folder| !folder.is_empty()) {
+        profile.tls = folder.into();
+    }
+    profile
 }

@@ -1,5 +1,6 @@
 //! Making invites, and joining a cluster with one.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
@@ -21,6 +22,7 @@ use crate::race::{Pace, Race};
 use crate::seat::digest;
 use crate::v1::{
     Admission, CreateInviteRequest, EnrollRequest, EnrollResponse, GetClusterRequest, InviteCode,
+    IssueAgentCertificateRequest,
 };
 use crate::{Client, Error, ErrorCode, Home, Options, Profile, Result};
 
@@ -58,6 +60,17 @@ impl Client {
             root_sha256: self.shared.root_sha256.as_bytes().to_vec(),
             secret: secret.to_vec(),
         })
+    }
+
+    /// Makes a key that speaks only for this client's agent in its project, and saves it with its
+    /// certificate in `folder`, which can then stand in for [`Profile::tls`].
+    pub async fn delegate(&self, folder: &Path) -> Result<()> {
+        let key = PendingClient::generate().map_err(unusable)?;
+        let signing_request = key.request().pem().to_owned();
+        let issued =
+            self.call(IssueAgentCertificateRequest { scope: None, signing_request }).await?;
+        let identity = key.finish(&issued.certificate_chain, self.shared.root_sha256);
+        identity.map_err(unusable)?.save(folder).map_err(unusable)
     }
 }
 

@@ -10,11 +10,12 @@ use crate::trust::codex_hooks;
 use crate::{Action, failed};
 
 /// Codex gives a server only the variables that are named.
-const VARIABLES: [&str; 13] = [
+const VARIABLES: [&str; 14] = [
     "SWARM_HOME",
     "SWARM_CLUSTER",
     "SWARM_PROJECT",
     "SWARM_AGENT",
+    "SWARM_CREDENTIAL",
     "SWARM_TIMEOUT",
     "SWARM_LOG",
     "SWARM_JOB",

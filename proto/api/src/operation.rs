@@ -137,6 +137,7 @@ operations! {
     CreateInvite(CreateInviteRequest) -> CreateInviteResponse: Command, Admin;
     ListPrincipals(ListPrincipalsRequest) -> ListPrincipalsResponse: Query, Admin;
     RevokePrincipal(RevokePrincipalRequest) -> RevokePrincipalResponse: Command, Admin;
+    IssueAgentCertificate(IssueAgentCertificateRequest) -> IssueAgentCertificateResponse: Node, Member, scope;
 
     GetCluster(GetClusterRequest) -> GetClusterResponse: Node, Viewer;
     RemoveNode(RemoveNodeRequest) -> RemoveNodeResponse: Node, Admin;

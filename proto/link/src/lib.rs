@@ -25,9 +25,10 @@ pub use clock::{Clock, SystemClock};
 pub use fingerprint::{Fingerprint, FingerprintError};
 pub use network::{BoxedStream, ByteStream, CONNECT_TIMEOUT, Listener, Network, TcpNetwork};
 pub use pki::{
-    BACKDATE, CA_LIFETIME, CLIENT_LIFETIME, CertError, FolderError, Identity, Issuer,
-    MAX_ISSUER_DEPTH, MAX_NAME_BYTES, MAX_SIGNING_REQUEST_BYTES, MAX_TLS_FILE_BYTES, NODE_DNS_NAME,
-    NODE_LIFETIME, NodeChains, PendingClient, PendingNode, SigningRequest,
+    AGENT_LIFETIME, BACKDATE, CA_LIFETIME, CLIENT_LIFETIME, CertError, Delegation, FolderError,
+    Identity, Issuer, MAX_ISSUER_DEPTH, MAX_NAME_BYTES, MAX_SIGNING_REQUEST_BYTES,
+    MAX_TLS_FILE_BYTES, NODE_DNS_NAME, NODE_LIFETIME, NodeChains, PendingClient, PendingNode,
+    SigningRequest,
 };
 pub use tls::{
     ConnectError, Connection, HANDSHAKE_TIMEOUT, Incoming, Link, MAX_ANONYMOUS_CONNECTIONS,

@@ -21,7 +21,13 @@ use crate::{
 
 impl State {
     /// Runs an operation of `Kind::Command`.
-    pub(crate) fn change(&mut self, now: Time, principal: &str, mut op: Op) -> Result<Response> {
+    pub(crate) fn change(
+        &mut self,
+        now: Time,
+        principal: &str,
+        delegated: bool,
+        mut op: Op,
+    ) -> Result<Response> {
         let scope = op.scope_mut().map(|scope| scope.take().unwrap_or_default());
         let project = scope.as_ref().map(|scope| &*scope.project);
         let caller = self.principals.authorize(principal, op.method().access, project)?;
@@ -34,13 +40,13 @@ impl State {
                 _ => return Err(unsupported()),
             });
         };
-        let admin = caller.role() == Role::Admin;
+        let admin = caller.role() == Role::Admin && !delegated;
         match (self.project_ids.get(&scope.project), self.agent_of(caller, &scope)?) {
             (Some(&project), Some(agent)) => self.transact(project, now, |tx| {
                 (tx.caller, tx.admin) = (agent, admin);
                 tx.run(op)
             }),
-            _ => self.first_change(now, &caller.clone(), &scope, op),
+            _ => self.first_change(now, &caller.clone(), admin, &scope, op),
         }
     }
 
@@ -49,6 +55,7 @@ impl State {
         &mut self,
         now: Time,
         by: &Principal,
+        admin: bool,
         scope: &Scope,
         op: Op,
     ) -> Result<Response> {
@@ -61,7 +68,7 @@ impl State {
         let id = known.unwrap_or(self.shared.cluster.last_project + 1);
         self.projects.entry(id).or_insert_with(|| Project::new(id, &scope.project, now));
         let result = self.transact(id, now, |tx| {
-            (tx.caller, tx.admin) = (tx.register(name, &by.name), by.role() == Role::Admin);
+            (tx.caller, tx.admin) = (tx.register(name, &by.name), admin);
             tx.run(op).inspect_err(|_| tx.undo_registration())
         });
         match (known, &result) {

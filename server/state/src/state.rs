@@ -169,11 +169,15 @@ impl State {
             return Err(overloaded("the cluster is busy with costly calls"));
         }
         let op = call.request.and_then(|request| request.op).ok_or_else(unsupported)?;
-        let Some(key) = call.key else { return self.change(now, &call.principal, op) };
+        let Some(key) = call.key else {
+            return self.change(now, &call.principal, call.delegated, op);
+        };
         match self.retries.admit(&mut self.db, now, &call.principal, &key)? {
             Admitted::Answered(answer) => Ok(*answer),
             Admitted::New(new) => {
-                let answer = self.change(now, &call.principal, op).unwrap_or_else(Response::from);
+                let answer = self
+                    .change(now, &call.principal, call.delegated, op)
+                    .unwrap_or_else(Response::from);
                 self.retries.remember(&mut self.db, new, &answer);
                 Ok(answer)
             }

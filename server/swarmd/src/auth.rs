@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use swarm_api::names::fold;
+use swarm_api::v1::request::Op;
 use swarm_api::v1::{Error, ErrorCode, Scope};
 use swarm_api::{Access, Result};
-use swarm_link::{Fingerprint, Peer};
+use swarm_link::{Delegation, Fingerprint, Peer};
 
 use crate::core::{Core, stopping};
 
@@ -12,7 +14,34 @@ use crate::core::{Core, stopping};
 #[derive(Clone)]
 pub struct Caller {
     pub name: Arc<str>,
+    /// The principal's key, even if an agent's certificate is for another.
     pub key: Fingerprint,
+    pub delegation: Option<Arc<Delegation>>,
+}
+
+impl Caller {
+    /// Refuses a call that an agent's certificate does not cover.
+    pub fn check_call(&self, op: &Op) -> Result<()> {
+        match op {
+            Op::GetCluster(_) | Op::ListProjects(_) => Ok(()),
+            // Otherwise a certificate could renew itself for ever.
+            Op::IssueAgentCertificate(_) => self.check_scope(None),
+            _ => self.check_scope(op.scope()),
+        }
+    }
+
+    /// Refuses an agent's certificate any scope but its own.
+    pub fn check_scope(&self, scope: Option<&Scope>) -> Result<()> {
+        let Some(Delegation { project, agent, .. }) = self.delegation.as_deref() else {
+            return Ok(());
+        };
+        if scope.is_some_and(|it| it.project == *project && fold(&it.agent) == fold(agent)) {
+            return Ok(());
+        }
+        let cause = format!("this credential speaks only for {agent}, in the project {project}");
+        Err(Error::new(ErrorCode::PermissionDenied, cause)
+            .with_hint("act as that agent, and mail the coordinator for anything else"))
+    }
 }
 
 impl TryFrom<Peer> for Caller {
@@ -20,7 +49,10 @@ impl TryFrom<Peer> for Caller {
 
     fn try_from(peer: Peer) -> Result<Self> {
         match peer {
-            Peer::Client { name, key_sha256 } => Ok(Self { name, key: key_sha256 }),
+            Peer::Client { name, key_sha256, delegation } => {
+                let key = delegation.as_ref().map_or(key_sha256, |it| it.principal_key);
+                Ok(Self { name, key, delegation })
+            }
             Peer::Anonymous => Err(no_certificate()),
             Peer::Node { .. } => {
                 Err(Error::new(ErrorCode::PermissionDenied, "a node is not a principal")

@@ -9,7 +9,7 @@ use std::{env, iter};
 
 use swarm_api::limits::{MAX_BODY_BYTES, MAX_LINE_BYTES};
 use swarm_api::names::excerpt;
-use swarm_api::v1::{Cell, JobKind, RecordUsageRequest};
+use swarm_api::v1::{Cell, ErrorCode, JobKind, RecordUsageRequest};
 use tokio_util::sync::CancellationToken;
 
 use super::Shop;
@@ -103,9 +103,9 @@ impl Shop {
         if cell.epic.is_empty() { Ok(Cell::default()) } else { self.project.cell(&cell.epic).await }
     }
 
-    pub(super) fn task(
+    pub(super) async fn task(
         &self,
-        Setting { kind, cell, scratch, folder, base, commit }: Setting,
+        Setting { kind, cell, scratch, folder, base, commit }: Setting<'_>,
         text: &Text,
         output: &Transcript,
         stop: &CancellationToken,
@@ -135,6 +135,8 @@ impl Shop {
         let texts = texts.into_iter().chain(cell_variables(cell));
         let mut environment: Vec<_> = texts.map(|(name, value)| (name, value.into())).collect();
         environment.extend(files.map(|(name, path)| (name, path.into_os_string())));
+        environment
+            .extend(self.credential(scratch).await?.map(|it| ("SWARM_CREDENTIAL", it.into())));
         environment.extend(path_with_swarm().map(|path| ("PATH", path)));
         Ok(Task {
             kind,
@@ -148,6 +150,19 @@ impl Shop {
             usage: Meter::default(),
             stop: stop.clone(),
         })
+    }
+
+    /// The folder of a new key that speaks only for this agent, if the cluster can certify one.
+    async fn credential(&self, scratch: &Scratch) -> Result<Option<PathBuf>> {
+        let folder = scratch.folder().join("credential");
+        match self.project.client.delegate(&folder).await {
+            Ok(()) => Ok(Some(folder)),
+            Err(error) if error.code() == ErrorCode::Unsupported => {
+                tracing::warn!(%error, "the runner will use this worker's own credential");
+                Ok(None)
+            }
+            Err(error) => Err(error.into()),
+        }
     }
 
     /// Logs what a job consumed. The job's result matters more, so a failure is only mentioned.

@@ -121,7 +121,7 @@ impl Attempt<'_> {
         let setting =
             Setting { kind: JobKind::Work, cell, scratch: &scratch, folder, base, commit: "" };
         let text = Text::for_work(cell, &epic, &resumed);
-        let task = shop.task(setting, &text, &self.output, &self.stop)?;
+        let task = shop.task(setting, &text, &self.output, &self.stop).await?;
         let mut saved = desk.draft_checkpoint().await?.commit;
         let start = self.output.end();
         let exit = tokio::select! {

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
-    KeyUsagePurpose,
+    KeyUsagePurpose, SanType,
 };
 use rustls::crypto::aws_lc_rs;
 use time::OffsetDateTime;
 use x509_parser::time::ASN1Time;
 
 use super::material::{Chain, Credential, Key, parse_certificate};
-use super::{CertError, NODE_DNS_NAME, NODE_NAME_PREFIX, SigningRequest};
+use super::{CertError, Delegation, NODE_DNS_NAME, NODE_NAME_PREFIX, SigningRequest};
 use crate::{Address, Clock, Fingerprint};
 
 const YEAR_SECS: u64 = 365 * 24 * 60 * 60;
@@ -23,6 +23,8 @@ pub const CA_LIFETIME: Duration = Duration::from_secs(30 * YEAR_SECS);
 pub const NODE_LIFETIME: Duration = Duration::from_secs(10 * YEAR_SECS);
 /// How long a client's certificate is valid.
 pub const CLIENT_LIFETIME: Duration = Duration::from_secs(10 * YEAR_SECS);
+/// How long an agent's certificate is valid.
+pub const AGENT_LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 /// How long before its signing a certificate is valid, for machines whose clocks are behind.
 pub const BACKDATE: Duration = Duration::from_secs(60 * 60);
 /// The most intermediate CAs in a chain. The verifier in rustls follows no more than this.
@@ -67,11 +69,21 @@ impl Issuer {
         name: &str,
         clock: &dyn Clock,
     ) -> Result<String, CertError> {
-        if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
-            return Err(CertError::Name);
-        }
-        let mut params = leaf_params(name, CLIENT_LIFETIME, clock)?;
-        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
+        let params = client_params(name, CLIENT_LIFETIME, clock)?;
+        Ok(self.sign(&params, request, clock)?.to_pem())
+    }
+
+    /// Certifies that a key speaks for one agent of the principal `name`.
+    pub fn sign_agent(
+        &self,
+        request: &SigningRequest,
+        name: &str,
+        delegation: &Delegation,
+        clock: &dyn Clock,
+    ) -> Result<String, CertError> {
+        let mut params = client_params(name, AGENT_LIFETIME, clock)?;
+        let uri = delegation.to_uri().try_into().map_err(CertError::crypto)?;
+        params.subject_alt_names = vec![SanType::URI(uri)];
         Ok(self.sign(&params, request, clock)?.to_pem())
     }
 
@@ -150,6 +162,19 @@ fn ca_params(
     let mut params = leaf_params(&format!("Swarm {role} {key:.16}"), CA_LIFETIME, clock)?;
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
+    Ok(params)
+}
+
+fn client_params(
+    name: &str,
+    lifetime: Duration,
+    clock: &dyn Clock,
+) -> Result<CertificateParams, CertError> {
+    if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
+        return Err(CertError::Name);
+    }
+    let mut params = leaf_params(name, lifetime, clock)?;
+    params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
     Ok(params)
 }
 

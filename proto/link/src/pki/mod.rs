@@ -1,5 +1,6 @@
 //! Keys and certificates: making, signing and storing them. Nothing here uses the network.
 
+mod delegation;
 mod enrol;
 mod folder;
 mod identity;
@@ -7,12 +8,13 @@ mod issuer;
 mod material;
 mod request;
 
+pub use delegation::Delegation;
 pub use enrol::{PendingClient, PendingNode};
 pub use folder::{FolderError, MAX_TLS_FILE_BYTES};
 pub use identity::Identity;
 pub use issuer::{
-    BACKDATE, CA_LIFETIME, CLIENT_LIFETIME, Issuer, MAX_ISSUER_DEPTH, MAX_NAME_BYTES,
-    NODE_LIFETIME, NodeChains,
+    AGENT_LIFETIME, BACKDATE, CA_LIFETIME, CLIENT_LIFETIME, Issuer, MAX_ISSUER_DEPTH,
+    MAX_NAME_BYTES, NODE_LIFETIME, NodeChains,
 };
 pub(crate) use material::{common_name, parse_certificate};
 pub use request::{MAX_SIGNING_REQUEST_BYTES, SigningRequest};

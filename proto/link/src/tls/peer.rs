@@ -8,7 +8,7 @@ use rustls::pki_types::CertificateDer;
 
 use super::config::{WallTime, node_name};
 use crate::pki::{NODE_NAME_PREFIX, common_name, parse_certificate};
-use crate::{CertError, Fingerprint, NODE_DNS_NAME};
+use crate::{CertError, Delegation, Fingerprint, NODE_DNS_NAME};
 
 /// The authenticated caller, worked out once per connection. Cloning it does not allocate.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,6 +21,8 @@ pub enum Peer {
         name: Arc<str>,
         /// The fingerprint of its public key.
         key_sha256: Fingerprint,
+        /// Present if it speaks for only one agent.
+        delegation: Option<Arc<Delegation>>,
     },
     /// A node: its chain verifies as a server's for [`NODE_DNS_NAME`].
     Node {
@@ -55,7 +57,8 @@ impl NodeVerifier {
             CertError::Invalid("a client's certificate needs exactly one common name".into())
         })?;
         let key_sha256 = Fingerprint::of(certificate.public_key().raw);
-        Ok(Peer::Client { name: name.into(), key_sha256 })
+        let delegation = Delegation::of(&certificate)?.map(Arc::new);
+        Ok(Peer::Client { name: name.into(), key_sha256, delegation })
     }
 
     pub fn node_id(&self, chain: &[CertificateDer<'_>]) -> Result<u64, CertError> {

@@ -62,7 +62,11 @@ pub fn link_at(identity: &Identity, time: At) -> Link {
 }
 
 pub fn as_client(identity: &Identity) -> Peer {
-    Peer::Client { name: identity.name().into(), key_sha256: identity.key_sha256() }
+    Peer::Client {
+        name: identity.name().into(),
+        key_sha256: identity.key_sha256(),
+        delegation: None,
+    }
 }
 
 pub async fn listen() -> Box<dyn Listener> {

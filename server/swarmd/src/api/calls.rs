@@ -34,11 +34,13 @@ async fn serve(
     key: Option<RetryKey>,
 ) -> Result<Response> {
     let method = op.method();
+    caller.check_call(&op)?;
     core.admit(caller, method.access, op.scope()).await?;
     match method.kind {
         Kind::Command => {
             let (principal, request) = (caller.name.to_string(), Some(Request { op: Some(op) }));
-            core.commit(command::Kind::Call(Call { principal, request, key })).await
+            let delegated = caller.delegation.is_some();
+            core.commit(command::Kind::Call(Call { principal, request, key, delegated })).await
         }
         Kind::Query => {
             core.barrier().await?;
@@ -54,6 +56,7 @@ async fn serve_here(core: &Arc<Core>, caller: &Caller, op: Op) -> Result<Respons
     let principal = &*caller.name;
     Ok(match op {
         Op::Enroll(request) => cluster::enroll(core, request).await?.into(),
+        Op::IssueAgentCertificate(request) => cluster::certify_agent(core, caller, request)?.into(),
         Op::GetCluster(_) => cluster::describe(core, caller).await?.into(),
         Op::RemoveNode(request) => cluster::remove_node(core, request).await?.into(),
         Op::Heartbeat(request) => leader::heartbeat(core, principal, request).await?.into(),

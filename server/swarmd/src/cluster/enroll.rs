@@ -1,13 +1,17 @@
-//! Turning an invite into certificates.
+//! Turning an invite into certificates, and certifying a principal's agents.
 
 use sha2::{Digest, Sha256};
 use swarm_api::limits::MAX_NAME_BYTES;
-use swarm_api::names::check_size;
-use swarm_api::v1::{EnrollRequest, EnrollResponse, Error, ErrorCode};
+use swarm_api::names::{check_line, check_name, check_size};
+use swarm_api::v1::{
+    EnrollRequest, EnrollResponse, Error, ErrorCode, IssueAgentCertificateRequest,
+    IssueAgentCertificateResponse, Scope,
+};
 use swarm_api::{Operation, Result};
-use swarm_link::{Address, CertError, Clock, Issuer, SigningRequest};
+use swarm_link::{Address, CertError, Clock, Delegation, Issuer, SigningRequest};
 use swarm_state::log::{Enroll, command};
 
+use crate::auth::Caller;
 use crate::core::Core;
 
 /// The log decides who the newcomer is, and this node's own issuer certifies that.
@@ -58,6 +62,30 @@ pub async fn enroll(core: &Core, request: EnrollRequest) -> Result<EnrollRespons
         node_id,
         issuer_chain,
     })
+}
+
+/// Nothing is logged: the certificate holds all that a node needs to judge its calls. Whether the
+/// agent is this principal's is checked at each of them, as for any caller.
+pub fn certify_agent(
+    core: &Core,
+    caller: &Caller,
+    request: IssueAgentCertificateRequest,
+) -> Result<IssueAgentCertificateResponse> {
+    let Scope { project, agent } = request.scope.unwrap_or_default();
+    let agent = if agent.is_empty() { caller.name.to_string() } else { agent };
+    check_line("scope.project", &project)?;
+    check_name("scope.agent", &agent)?;
+    let key = signing_request("signing_request", &request.signing_request)?;
+    let identity = core.link.identity();
+    let issuer = identity.issuer().ok_or_else(|| {
+        Error::new(ErrorCode::Unsupported, "this node's certificates come from an outside CA")
+            .with_hint("use the principal's own certificate")
+    })?;
+    let delegation = Delegation { principal_key: caller.key, project, agent };
+    let certificate_chain = issuer
+        .sign_agent(&key, &caller.name, &delegation, &*core.clock)
+        .map_err(|error| Error::new(ErrorCode::FailedPrecondition, error.to_string()))?;
+    Ok(IssueAgentCertificateResponse { certificate_chain })
 }
 
 /// A request whose every part has been checked.

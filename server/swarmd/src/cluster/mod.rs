@@ -6,6 +6,6 @@ mod members;
 mod peers;
 
 pub use contact::{probe_quorum, track_topology};
-pub use enroll::enroll;
+pub use enroll::{certify_agent, enroll};
 pub use members::{await_removal, describe, remove_node, take_seat};
 pub use peers::{PeerHandler, Peers};

@@ -26,6 +26,7 @@ pub fn watch(
         let cause = format!("a watch request is at most {MAX_WATCH_REQUEST_BYTES} bytes");
         return Err(Error::over_limit("filter", cause));
     }
+    caller.check_scope(request.scope.as_ref())?;
     let watcher = Watcher { core, caller, request, cursor: 0, source: Source::Unopened };
     Ok(futures::stream::unfold(Some(watcher), |watcher| async {
         let mut watcher = watcher?;

@@ -121,3 +121,33 @@ async fn revoking_a_principal_ends_its_streams() {
     assert_eq!(end_of(&mut watch).await, ErrorCode::Unauthenticated);
     assert_eq!(code(client.insist(list_reservations()).await), ErrorCode::Unauthenticated);
 }
+
+#[tokio::test]
+async fn an_agents_certificate_keeps_to_its_scope_and_ends_with_its_principal() {
+    let cluster = Cluster::start(1).await;
+    let (ann, key) =
+        (cluster.principal("ann", Role::Member).await, PendingClient::generate().unwrap());
+    let signing_request = key.request().pem().into();
+    let issue = IssueAgentCertificateRequest { scope: scope("Ånn/w"), signing_request };
+    let issued = Client::new(&ann, cluster.address(1)).insist(issue.clone()).await.unwrap();
+    let agent = key.finish(&issued.certificate_chain, ann.root_sha256()).unwrap();
+    let (client, denied) = (Client::new(&agent, cluster.address(1)), ErrorCode::PermissionDenied);
+
+    client.insist(reserve("ånn/W", "a")).await.unwrap();
+    client.insist(GetClusterRequest {}).await.unwrap();
+    assert_eq!(code(client.insist(issue).await), denied);
+    assert_eq!(code(client.insist(reserve("", "b")).await), denied);
+    assert_eq!(code(client.insist(HeartbeatRequest::default()).await), denied);
+    let mut session = client.session(&[1; 16]).await;
+    assert_eq!(code(session.call(1, reserve("other", "b")).await), denied);
+    let watch = async |agent| {
+        let request = WatchRequest { scope: scope(agent), ..Default::default() };
+        client.send::<WatchResponse>(&path("Watch"), None, request).await
+    };
+    watch("Ånn/w").await.unwrap();
+    assert_eq!(code(watch("other").await), denied);
+
+    cluster.admin_at(1).insist(RevokePrincipalRequest { name: "ann".into() }).await.unwrap();
+    assert_eq!(end_of(&mut session.responses).await, ErrorCode::Unauthenticated);
+    assert_eq!(code(client.insist(reserve("Ånn/w", "b")).await), ErrorCode::Unauthenticated);
+}

@@ -212,3 +212,35 @@ fn setup_fills_submodules_and_edits_inside_them_are_refused() {
         rig.git("rev-parse --show-toplevel") + "/lib"
     );
 }
+
+#[test]
+fn a_runners_credential_speaks_only_for_its_own_agent() {
+    let rig = Rig::new(&[]);
+    let script = r#"set -e
+        swarm cell progress --percent 30 -m going
+        swarm --agent W mail send coordinator hello there
+        echo "$SWARM_CREDENTIAL" > "$SWARM_HOME/credential""#;
+    let script = format!("{script}\n{}; echo a > a.txt", gate("working"));
+    let _worker = rig.worker("w");
+    let run = rig.start(&plan([task("a.txt", &script)]), 0);
+    let credential = rig.signalled("credential");
+    rig.signalled("working");
+
+    let with_it = |line: &str| rig.swarm(line).env("SWARM_CREDENTIAL", &credential);
+    let refused = |line: &str, cause: &str| {
+        let ran = with_it(line).spawn().wait().to_string();
+        assert!(ran.contains(cause), "{ran}");
+    };
+    with_it("--agent w cell list").ok();
+    for line in [
+        "--agent other mail send w hello there",
+        "--agent w --project another cell list",
+        "--agent w invite",
+        "cell list",
+    ] {
+        refused(line, "speaks only for w,");
+    }
+    refused("--agent w release --revoke --all", "only a coordinator or an admin");
+    rig.open("working");
+    assert_eq!(summary_of(&run.wait().exits(0))["attempts"], 1);
+}

@@ -103,7 +103,12 @@ impl World {
     ) -> Command {
         let (principal, op) = self.scoped(who, request);
         let request = Some(Request { op: Some(op) });
-        command(command::Kind::Call(log::Call { principal: principal.into(), request, key }))
+        command(command::Kind::Call(log::Call {
+            principal: principal.into(),
+            request,
+            key,
+            delegated: false,
+        }))
     }
 
     /// Makes a change or a query. Whatever is refused has to say why and what to do next.
