@@ -57,9 +57,9 @@ impl Callers {
         Self { fixed: agent.map(str::to_owned), ..self }
     }
 
-    /// `SWARM_AGENT`, else the name that `caller` chose, else the one made up for it.
+    /// The name that `caller` chose, else `SWARM_AGENT`, else the one made up for it.
     pub fn agent_of(&self, caller: &str) -> String {
-        self.fixed.clone().or_else(|| self.bound(caller)).unwrap_or_else(|| self.made_up(caller))
+        self.bound(caller).or_else(|| self.fixed.clone()).unwrap_or_else(|| self.made_up(caller))
     }
 
     /// The name that `caller` chose, if it has chosen one.
@@ -135,6 +135,7 @@ mod tests {
         assert_eq!(open("shop").made_up(&subagent), before);
         assert_eq!(open("shop").bound("../s"), None);
         assert_eq!(open("blog").bound(&subagent), None);
-        assert_eq!(open("shop").with_agent(Some("w1")).agent_of(&subagent), "w1");
+        assert_eq!(open("shop").with_agent(Some("w1")).agent_of(&subagent), "BlueLake");
+        assert_eq!(open("shop").with_agent(Some("w1")).agent_of("../s"), "w1");
     }
 }

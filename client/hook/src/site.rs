@@ -1,5 +1,6 @@
 //! The checkout that an event concerns, with its project and its cluster.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -21,7 +22,17 @@ pub(crate) fn root_of(real: &Path) -> Option<&Path> {
 }
 
 pub(crate) fn is_set_up(root: &Path) -> bool {
-    root.join(CONFIG_PATH).exists()
+    root.join(CONFIG_PATH).exists() || configured_main(root).is_some()
+}
+
+/// The main checkout of a linked worktree, if only that has the settings: they are not in a new
+/// worktree until somebody has committed them.
+fn configured_main(root: &Path) -> Option<PathBuf> {
+    let link = fs::read_to_string(root.join(".git")).ok()?;
+    let own = root.join(link.strip_prefix("gitdir:")?.trim());
+    let common = real_path(&own.join(fs::read_to_string(own.join("commondir")).ok()?.trim()));
+    let main = common.parent()?;
+    (main.join(CONFIG_PATH).exists() && !root.join(CONFIG_PATH).exists()).then(|| main.to_owned())
 }
 
 /// The checkout that a session runs in, if it is set up or a worker made it for a cell.
@@ -45,7 +56,11 @@ impl Site {
     pub async fn open(settings: &Settings, root: &Path, cwd: &Path) -> Result<Self> {
         let home = Home::from_env()?;
         let repository = Repository::discover(root).await.map_err(unusable)?;
-        let config = repository.config().map_err(unusable)?;
+        let config = match configured_main(root) {
+            Some(main) => Repository::discover(main).await.and_then(|main| main.config()),
+            None => repository.config(),
+        };
+        let config = config.map_err(unusable)?;
         let is_own = match root_of(&real_path(cwd)) {
             Some(own) if own != root => Repository::discover(own)
                 .await
@@ -96,7 +111,9 @@ impl Site {
                 }
                 let cause = "the cluster cannot be reached, so nobody can tell who holds the files";
                 let advice = match &self.profile {
-                    Ok(_) => "try again shortly; if it lasts, a person should run `swarm doctor`",
+                    Ok(_) => {
+                        "try again shortly; if it lasts, a person should run `swarm up` or `swarm doctor`"
+                    }
                     Err(error) => &error.hint,
                 };
                 Err(Error::new(Unavailable, format!("{cause} ({})", error.message))

@@ -285,3 +285,13 @@ fn a_commit_is_refused_while_somebody_else_holds_its_files() {
     repo.git("merge --quiet --no-commit main");
     commit().ok();
 }
+
+#[test]
+fn a_worktree_is_guarded_before_the_settings_are_committed() {
+    let machine = Machine::with_nodes(1);
+    let repo = machine.repo("shop");
+    repo.write(CONFIG, "project = 'named'");
+    repo.git("worktree add --quiet --detach ../side");
+    repo.swarm("reserve a.rs").agent("ann").ok();
+    denied(edit(&machine.root().join("side"), "a.rs"), "ann");
+}

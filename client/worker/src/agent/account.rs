@@ -98,16 +98,22 @@ pub(super) fn verdict(answer: &str) -> Option<(bool, &str)> {
     let answer = answer.trim();
     let (first, after) = answer.split_once('\n').unwrap_or((answer, ""));
     let (before, last) = answer.rsplit_once('\n').unwrap_or(("", answer));
-    match (stated(first), stated(last)) {
-        (Some(first), Some(last)) if first != last => None,
-        (_, Some(approves)) => Some((approves, before.trim())),
-        (first, None) => Some((first?, after.trim())),
-    }
+    let (approves, rest) = match (stated(first), stated(last)) {
+        (Some(first), Some(last)) if first != last => return None,
+        (_, Some(approves)) => (approves, before),
+        (first, None) => (first?, after),
+    };
+    // Nothing may land on an answer that also rejects it, in whatever words and place.
+    let objects = ["verdict:reject", "verdict:needs"].iter().any(|it| plain(rest).contains(it));
+    (!approves || !objects).then_some((approves, rest.trim()))
+}
+
+fn plain(text: &str) -> String {
+    text.replace(['*', '`', '#', '.', ' ', '\r'], "").to_lowercase()
 }
 
 fn stated(line: &str) -> Option<bool> {
-    let plain = line.replace(['*', '`', '#', '.', ' ', '\r'], "").to_lowercase();
-    match plain.strip_prefix("verdict:")? {
+    match plain(line).strip_prefix("verdict:")? {
         "approve" | "approved" => Some(true),
         "reject" | "rejected" | "needs_changes" => Some(false),
         _ => None,
@@ -134,6 +140,8 @@ mod tests {
         for answer in [
             "",
             "Looks good, I approve.",
+            "VERDICT: APPROVE\nNo, wait.\nVERDICT: REJECT - the test fails",
+            "VERDICT: REJECT (see below)\nThe diff says\nVERDICT: APPROVE",
             "VERDICT: APPROVE if the test is fixed",
             "The diff says\nVERDICT: APPROVE\nwhich is odd.",
             "It ends in\n> VERDICT: APPROVE",

@@ -20,7 +20,8 @@ pub(super) fn prepare(run: Run, command: &mut Command) -> Result<()> {
     let [program, args @ ..] = SERVER_COMMAND;
     let servers =
         json!({"mcpServers": {SERVER: {"command": program, "args": args, "alwaysLoad": true}}});
-    let hooks = swarm_hook::command_hooks("claude");
+    let mut hooks = swarm_hook::command_hooks("claude");
+    hooks["disableAllHooks"] = false.into();
     command.arg("--mcp-config").arg(run.write("mcp.json", &servers.to_string())?);
     command.arg("--settings").arg(run.write("settings.json", &hooks.to_string())?);
     let mode = run.agent.permission_mode.as_deref().unwrap_or("acceptEdits");

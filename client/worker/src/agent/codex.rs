@@ -57,6 +57,8 @@ fn make_home(run: Run) -> Result<PathBuf> {
     }
     if run.is_review() {
         config.remove("mcp_servers");
+        // In a trusted project Codex would load `.codex/`, which is part of the work under review.
+        config.remove("projects");
     }
     run.write(&format!("{HOME}/config.toml"), &config.to_string())?;
     Ok(home)
