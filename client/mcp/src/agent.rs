@@ -1,23 +1,26 @@
 //! The bookkeeping that a model does not do: presence, renewal and news.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures::FutureExt;
 use serde_json::{Value, json};
 use swarm_api::limits::MAX_PAGE;
+use swarm_api::names::fold;
 use swarm_api::v1::{
-    ErrorCode, Hold, ListInboxRequest, ListReservationsRequest, MessageKind, OpenPresenceRequest,
-    ReadMessageRequest, RegisterAgentRequest, RenewRequest,
+    ErrorCode, Hold, ListAgentsRequest, ListInboxRequest, ListReservationsRequest, MessageKind,
+    OpenPresenceRequest, ReadMessageRequest, RegisterAgentRequest, RenewRequest,
 };
 use swarm_sdk::{Client, Home, Presence, Result, Seat};
 use tokio::sync::{Mutex, watch};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::clip;
 
 const PRESENCE_TIMEOUT_MS: u64 = 120_000;
+/// Well within the presence's timeout, so that it is taken over before it lapses.
+const ARRIVAL_RETRY: Duration = Duration::from_secs(30);
 /// How long after its last call an agent's loose holds are still renewed.
 const ACTIVE_FOR: Duration = Duration::from_secs(15 * 60);
 const MAX_RENEWAL_PERIOD_MS: u64 = 5 * 60_000;
@@ -110,6 +113,35 @@ impl Agent {
             news.push(notice);
         }
         news
+    }
+}
+
+/// Takes the presence over once the process that has it exits, even if the agent calls no tool.
+/// Ends when the agent is dropped.
+pub async fn keep_arriving(agent: Weak<Agent>, home: Home) {
+    loop {
+        sleep(ARRIVAL_RETRY).await;
+        let Some(agent) = agent.upgrade() else { return };
+        let is_elsewhere = agent.presence.lock().await.is_none();
+        if is_elsewhere && let Err(error) = agent.arrive(&home).await {
+            tracing::debug!(%error, "cannot take the presence over");
+        }
+    }
+}
+
+/// Whether `name` coordinates an open epic or works on a cell. Asking does not register it.
+pub async fn is_engaged(client: &Client, name: &str) -> Result<bool> {
+    let (name, limit, mut page_token) = (fold(name), MAX_PAGE as u32, String::new());
+    loop {
+        let page =
+            client.call(ListAgentsRequest { limit, page_token, ..Default::default() }).await?;
+        if let Some(agent) = page.agents.iter().find(|it| fold(&it.name) == name) {
+            return Ok(!agent.epics.is_empty() || !agent.cells.is_empty());
+        }
+        if page.next_page_token.is_empty() {
+            return Ok(false);
+        }
+        page_token = page.next_page_token;
     }
 }
 

@@ -14,6 +14,8 @@ pub struct Call {
     pub(crate) repository: Repository,
     /// The agent has called this server before.
     pub(crate) is_known: bool,
+    /// The cell that a worker started this server for.
+    pub(crate) runner_cell: Option<String>,
     /// Only a wait gives up when the client does: a change is carried through.
     pub(crate) cancelled: CancellationToken,
 }
@@ -37,6 +39,17 @@ impl Call {
     /// `SWARM_HOME`.
     pub fn home(&self) -> &Home {
         &self.home
+    }
+
+    /// Refuses any cell but a runner's own: its worker would never finish another or give it up.
+    pub(crate) fn check_may_work_on(&self, id: &str) -> Result<(), Refusal> {
+        match &self.runner_cell {
+            Some(own) if own != id => Err(Refusal::new(
+                format!("you were started for {own}, and cannot work on {id}"),
+                format!("carry on with {own}, and mail the coordinator about other work"),
+            )),
+            _ => Ok(()),
+        }
     }
 
     /// The cluster together with the checkout and its remote. It is opened on request, so that

@@ -13,7 +13,7 @@ use swarm_local::{Choice, Local};
 use swarm_sdk::{Client, Home, Options};
 use swarm_worker::{CancellationToken, some_of};
 
-use crate::agent::Agent;
+use crate::agent::{Agent, is_engaged, keep_arriving};
 use crate::tools::Role;
 use crate::{Call, Refusal};
 
@@ -32,9 +32,9 @@ pub struct Settings {
     pub project: Option<String>,
     /// The cluster, if it is not the repository's or the home's.
     pub cluster: Option<String>,
-    /// A worker started this for one cell. Every call is then `agent`'s and about the current
-    /// folder, and the presence is the worker's.
-    pub in_runner: bool,
+    /// The cell that a worker started this for. Every call is then `agent`'s and about the current
+    /// folder, the presence is the worker's, and no other cell can be taken.
+    pub runner_cell: Option<String>,
 }
 
 /// The arguments that every tool takes.
@@ -123,8 +123,9 @@ impl Roster {
         role: Role,
         cancelled: CancellationToken,
     ) -> Result<(Call, Option<Arc<Agent>>), Refusal> {
-        let Settings { home, agent: default, in_runner, .. } = &self.settings;
-        if *in_runner {
+        let Settings { home, agent: default, runner_cell, .. } = &self.settings;
+        let in_runner = runner_cell.is_some();
+        if in_runner {
             let agent_name = default.clone();
             address = Address { agent_name, ..Address::default() };
         } else if address.caller.is_none() {
@@ -146,17 +147,30 @@ impl Roster {
         let client = self.connect(&place).await?.scoped(&place.project, &name);
         let is_known = known.is_some_and(|it| fold(&it.name) == fold(&name));
         let repository = place.repository.clone();
-        let call = Call { client, home: home.clone(), repository, is_known, cancelled };
+        let (home, runner_cell) = (home.clone(), runner_cell.clone());
+        let call = Call { client, home, repository, is_known, runner_cell, cancelled };
         if role == Role::Probes && !is_known {
             return Ok((call, None));
         }
-        let agent = self.enter(&call.client, &address, &place, role);
-        if !in_runner && let Err(error) = agent.arrive(home).await {
+        let is_named = address.agent_name.is_some();
+        // The edit hook knows only the caller, so a name that is used without an introduction
+        // is bound too, or the agent's own holds would stop its edits.
+        let to_bind = address.caller.as_deref().filter(|caller| match role {
+            Role::Introduces => true,
+            Role::Acts => is_named && !is_known && callers.bound(caller).is_none(),
+            Role::NamesOther | Role::Probes => false,
+        });
+        if is_named && let Some(caller) = to_bind {
+            check_renaming(&call, &callers, caller).await?;
+        }
+        let caller = address.caller.as_deref().filter(|_| to_bind.is_some() || !is_named);
+        let agent = self.enter(&call.client, caller, &place, role);
+        if !in_runner && let Err(error) = agent.arrive(&call.home).await {
             // A name that was refused must not make later calls ambiguous.
             self.entries.lock().retain(|it| is_known || !Arc::ptr_eq(&it.agent, &agent));
             return Err(error.into());
         }
-        if let (Role::Introduces, Some(caller)) = (role, &address.caller) {
+        if let Some(caller) = to_bind {
             callers.bind(caller, &name)?;
         }
         Ok((call, Some(agent)))
@@ -236,26 +250,31 @@ impl Roster {
         Ok(client)
     }
 
-    fn enter(&self, client: &Client, address: &Address, place: &Place, role: Role) -> Arc<Agent> {
+    fn enter(
+        &self,
+        client: &Client,
+        caller: Option<&str>,
+        place: &Place,
+        role: Role,
+    ) -> Arc<Agent> {
         let name = &client.scope().agent;
         let mut entries = self.entries.lock();
         let is_it = |it: &Entry| it.project == place.project && fold(&it.name) == fold(name);
         let mut entry = match entries.iter().position(is_it) {
             Some(at) => entries.remove(at),
-            None => Entry {
-                name: name.clone(),
-                project: place.project.clone(),
-                caller: None,
-                folder: place.folder.clone(),
-                agent: Agent::new(client.clone()),
-            },
+            None => {
+                let agent = Agent::new(client.clone());
+                if self.settings.runner_cell.is_none() {
+                    tokio::spawn(keep_arriving(Arc::downgrade(&agent), self.settings.home.clone()));
+                }
+                let (project, folder) = (place.project.clone(), place.folder.clone());
+                Entry { name: name.clone(), project, caller: None, folder, agent }
+            }
         };
         if role == Role::Introduces {
             entry.folder.clone_from(&place.folder);
         }
-        if role == Role::Introduces || address.agent_name.is_none() {
-            entry.caller = address.caller.clone().or(entry.caller);
-        }
+        entry.caller = caller.map(Into::into).or(entry.caller);
         if entries.len() >= MAX_AGENTS {
             entries.remove(0);
         }
@@ -269,4 +288,14 @@ impl Roster {
             client.flush().await;
         }
     }
+}
+
+/// The edit hook judges a caller by its name's epics and cells, which a new name would shed.
+async fn check_renaming(call: &Call, callers: &Callers, caller: &str) -> Result<(), Refusal> {
+    let old = callers.bound(caller).unwrap_or_else(|| callers.made_up(caller));
+    if fold(&old) == fold(call.agent()) || !is_engaged(call.client(), &old).await? {
+        return Ok(());
+    }
+    let cause = format!("agent_name: you have an open epic or a cell as {old}, so that name stays");
+    Err(Refusal::new(cause, format!("you are {old}; call again without agent_name")))
 }

@@ -180,6 +180,67 @@ fn subagents_that_share_a_server_are_told_apart_or_refused() {
 }
 
 #[test]
+fn a_caller_with_an_epic_or_a_cell_keeps_its_name() {
+    let machine = Machine::new();
+    let repo = machine.repo("shop");
+    let mut mcp = Mcp::start(repo.swarm("mcp"));
+    let subtasks = json!([{ "title": "Login", "files": ["login.rs"] }]);
+    let epic = json!({ "epic_title": "Auth", "subtasks": subtasks, "caller": "s" });
+    let id = mcp.call("hive_create_epic", epic)["subtasks"][0]["id"].take();
+    mcp.call("hive_start", json!({ "id": id, "caller": "s/1" }));
+    for caller in ["s", "s/1"] {
+        let renamed = json!({ "agent_name": "eve", "caller": caller });
+        let hints = ["swarmmail_init", "swarmmail_inbox"]
+            .map(|tool| mcp.refused(tool, renamed.clone())["hint"].take());
+        let me = mcp.call("swarmmail_init", json!({ "caller": caller }))["agent_name"].take();
+        let hint = format!("you are {}; call again without agent_name", me.as_str().unwrap());
+        assert_eq!(hints, [hint.as_str(); 2]);
+        mcp.call("swarmmail_init", json!({ "agent_name": me, "caller": caller }));
+        mcp.refused("swarmmail_init", renamed);
+    }
+    mcp.call("swarmmail_init", json!({ "agent_name": "eve", "caller": "s/2" }));
+    assert_eq!(repo.swarm("agents").json()["agents"].as_array().unwrap().len(), 3);
+}
+
+#[test]
+fn the_first_new_name_that_a_caller_acts_under_becomes_its_own() {
+    let machine = Machine::new();
+    let repo = machine.repo("shop");
+    let mut mcp = Mcp::start(repo.swarm("mcp"));
+    for (name, caller) in [("ann", "s/1"), ("bob", "s/1"), ("ann", "s/2")] {
+        mcp.call("swarmmail_inbox", json!({ "agent_name": name, "caller": caller }));
+    }
+    // Another process sees only what was recorded, as the hook does.
+    let mut other = Mcp::start(repo.swarm("mcp"));
+    assert_eq!(other.call("swarmmail_init", json!({ "caller": "s/1" }))["agent_name"], "ann");
+    assert_ne!(other.call("swarmmail_init", json!({ "caller": "s/2" }))["agent_name"], "ann");
+}
+
+#[test]
+fn a_runner_takes_no_cell_but_its_own() {
+    let machine = Machine::new();
+    let repo = machine.repo("shop");
+    repo.swarm("cell create Login --id login").ok();
+    repo.swarm("cell create Cart --id cart").ok();
+    let mut runner = Mcp::start(repo.swarm("mcp").agent("ann").env("SWARM_CELL", "login"));
+    let cart = json!({ "id": "cart", "status": "in_progress", "summary": "Done" });
+    for tool in [
+        "hive_start",
+        "hive_update",
+        "swarm_progress",
+        "swarm_checkpoint",
+        "swarm_restore_checkpoint",
+        "swarm_complete",
+    ] {
+        let error = runner.refused(tool, cart.clone())["error"].take();
+        assert_eq!(error, "you were started for login, and cannot work on cart", "{tool}");
+    }
+    runner.call("hive_start", json!({ "id": "log" }));
+    runner.call("swarm_progress", json!({ "message": "Begun" }));
+    assert_eq!(runner.call("swarm_situation", json!({}))["cell_count"], 1);
+}
+
+#[test]
 fn waits_end_with_mail_a_hold_or_their_time_and_urgent_mail_is_told_once() {
     let machine = Machine::new();
     let repo = machine.repo("shop");

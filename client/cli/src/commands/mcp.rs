@@ -13,7 +13,7 @@ pub struct Args {
 }
 
 pub async fn run(context: &Context, args: Args) -> Result {
-    let has_cell = std::env::var_os("SWARM_CELL").is_some_and(|cell| !cell.is_empty());
+    let cell = std::env::var("SWARM_CELL").ok().filter(|cell| !cell.is_empty());
     let (project, cluster) = context.named_project_and_cluster();
     let settings = Settings {
         home: context.home.clone(),
@@ -21,7 +21,7 @@ pub async fn run(context: &Context, args: Args) -> Result {
         agent: context.agent().map(Into::into),
         project,
         cluster,
-        in_runner: has_cell && context.agent().is_some(),
+        runner_cell: cell.filter(|_| context.agent().is_some()),
     };
     swarm_mcp::serve(settings, args.tools, interrupted()).await;
     Ok(())

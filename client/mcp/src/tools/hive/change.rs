@@ -24,6 +24,7 @@ pub struct Start {
 
 pub async fn start(call: Call, args: Start) -> Reply {
     let id = find::cell(&call, &args.id).await?.id;
+    call.check_may_work_on(&id)?;
     let Claimed { assignment, desk, resumed } =
         call.project().await?.claim(&id, args.worktree, None).await?;
     let mut reply = json!({
@@ -79,7 +80,10 @@ async fn set_status(call: &Call, cell: Cell, to: Status, note: String) -> Result
     let changed = match to {
         // An epic is under way for as long as it is open, and nobody claims it.
         Status::InProgress if cell.is_epic() => Some(cell),
-        Status::InProgress => call.project().await?.claim(&id, false, None).await?.assignment.cell,
+        Status::InProgress => {
+            call.check_may_work_on(&id)?;
+            call.project().await?.claim(&id, false, None).await?.assignment.cell
+        }
         _ if cell.status() == to.into() => Some(cell),
         Status::Open if cell.status() == v1::Status::InProgress => {
             client.call(AbandonCellRequest { cell: id, note, ..Default::default() }).await?.cell

@@ -47,6 +47,13 @@ pub async fn own_cell(call: &Call, id: &str) -> Result<Cell, Refusal> {
     the_only(call, &cells, "are in progress for you", "name the cell in bead_id").await
 }
 
+/// As [`own_cell`], for a tool that works on the cell and so may claim it.
+pub async fn cell_to_work_on(call: &Call, id: &str) -> Result<Cell, Refusal> {
+    let cell = own_cell(call, id).await?;
+    call.check_may_work_on(&cell.id)?;
+    Ok(cell)
+}
+
 /// The epic that is named or holds the named cell; else the caller's; else the only open one.
 pub async fn epic(call: &Call, id: &str) -> Result<Cell, Refusal> {
     if !id.is_empty() {

@@ -22,7 +22,8 @@ pub struct Complete {
 }
 
 pub async fn complete(call: Call, Complete { bead_id, summary, report }: Complete) -> Reply {
-    let (mut cell, project) = (find::own_cell(&call, &bead_id).await?, call.project().await?);
+    let (mut cell, project) =
+        (find::cell_to_work_on(&call, &bead_id).await?, call.project().await?);
     if cell.is_epic() && !cell.succeeded() {
         return complete_epic(&project, &cell.id, &summary).await;
     }

@@ -35,7 +35,7 @@ enum Status {
 
 pub async fn report(call: Call, args: Report) -> Reply {
     let percent = args.progress_percent.map(percent).transpose()?;
-    let id = find::own_cell(&call, &args.bead_id).await?.id;
+    let id = find::cell_to_work_on(&call, &args.bead_id).await?.id;
     let desk = call.project().await?.desk(&id).await?;
     let mut progress = Progress { percent, message: args.message, blocker: String::new() };
     let (status, advice) = match args.status {
@@ -99,7 +99,7 @@ pub struct Save {
 
 pub async fn checkpoint(call: Call, args: Save) -> Reply {
     let percent = args.progress_percent.map(percent).transpose()?;
-    let cell = find::own_cell(&call, &args.bead_id).await?;
+    let cell = find::cell_to_work_on(&call, &args.bead_id).await?;
     let project = call.project().await?;
     let desk = project.desk(&cell.id).await?;
     if percent.is_some_and(|percent| percent != cell.progress_percent) {
@@ -145,7 +145,7 @@ pub struct Restore {
 }
 
 pub async fn restore(call: Call, args: Restore) -> Reply {
-    let id = find::own_cell(&call, &args.bead_id).await?.id;
+    let id = find::cell_to_work_on(&call, &args.bead_id).await?.id;
     let which = Some(&*args.checkpoint_name).filter(|name| !name.is_empty());
     let Restored { checkpoint, paths, conflicts, .. } =
         call.project().await?.desk(&id).await?.restore(which).await?;
