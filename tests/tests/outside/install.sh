@@ -15,6 +15,10 @@ need() {
 # Agent CLIs are tested in a network namespace. conda-forge has no iproute2.
 PATH=$PATH:/usr/sbin:/sbin
 need unshare "; install util-linux"
+if ! command -v ip >/dev/null && command -v apt-get >/dev/null && [ "$(id -u)" = 0 ]; then
+  echo "installing iproute2 with apt-get" >&2
+  { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq -y iproute2; } >&2
+fi
 need ip "; install iproute2"
 
 cache=${SWARM_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/swarm}
