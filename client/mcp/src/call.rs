@@ -36,6 +36,16 @@ impl Call {
         &self.repository
     }
 
+    /// A path as typed, with the checkout's root for a leading `$PWD`, which no shell has expanded.
+    pub(crate) fn rooted(&self, typed: &str) -> String {
+        match typed.split_once('/').unwrap_or((typed, "")) {
+            ("$PWD" | "${PWD}" | "$(pwd)", rest) => {
+                format!("{}/{rest}", self.repository.root().display())
+            }
+            _ => typed.to_owned(),
+        }
+    }
+
     /// `SWARM_HOME`.
     pub fn home(&self) -> &Home {
         &self.home

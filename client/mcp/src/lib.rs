@@ -3,6 +3,7 @@
 mod agent;
 mod arguments;
 mod call;
+mod hints;
 mod prompts;
 mod refusal;
 mod reply;

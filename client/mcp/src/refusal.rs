@@ -5,6 +5,7 @@ use std::fmt::Display;
 use serde_json::{Map, Value, json};
 use swarm_api::v1::{Conflict, Error, ErrorCode};
 
+use crate::hints::for_tools;
 use crate::{clip, page};
 
 const MAX_CAUSE_BYTES: usize = 3000;
@@ -54,7 +55,7 @@ impl From<Error> for Refusal {
             _ => "put that right and call again; swarm_situation shows where you stand",
         };
         let code = error.code().as_str_name().trim_start_matches("ERROR_CODE_").to_lowercase();
-        let mut refusal = Self::new(&error, hint).with("code", code);
+        let mut refusal = Self::new(&error, for_tools(hint)).with("code", code);
         if !error.conflicts.is_empty() {
             let conflicts = error.conflicts.iter().map(conflict);
             refusal = refusal.with("conflicts", page(conflicts, MAX_LIST_BYTES));

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use swarm_api::v1::{self, Cell, ListReservationsRequest, Status};
+use swarm_api::v1::{self, Cell, Files, ListReservationsRequest, ReserveRequest, Status, Yield};
 use swarm_checkout::{CommitId, Config, Repository, Scope, Snapshot, commit_message};
 use swarm_pattern::Pattern;
 
+use crate::checks::Checks;
 use crate::claim::Claim;
 use crate::error::some_of;
-use crate::{Error, Place, Project, Result};
+use crate::{Error, Place, Project, Result, Transcript};
 
 /// An agent's working files for one cell: the thing that is checkpointed, restored and submitted.
 pub struct Desk {
@@ -99,6 +100,37 @@ impl Desk {
     /// What kind of checkout that is.
     pub fn place(&self) -> Place {
         self.claim.place
+    }
+
+    /// Reserves those of the exact `paths` that a shared checkout would leave out of the work.
+    pub async fn include(&self, paths: &[String]) -> Result<()> {
+        let Some(own) = self.own_files().await? else { return Ok(()) };
+        let mut missing = Vec::new();
+        for path in paths {
+            if !Scope::Only(&own).contains(path)? {
+                missing.push(path);
+            }
+        }
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let mut request =
+            ReserveRequest { files: Some(Files::paths(missing)), ..Default::default() };
+        // An open cell has no attempt yet, and the call that claims it brings loose holds along.
+        if self.cell.status() != Status::Open {
+            (request.cell, request.token) = (self.cell.id.clone(), self.token());
+        }
+        self.project.client.reserve(request).await?;
+        Ok(())
+    }
+
+    /// Whether completing runs a verify command.
+    pub async fn verifies(&self) -> Result<bool> {
+        if self.cell.spec().yields() == Yield::Report {
+            return Ok(false);
+        }
+        let (config, output) = (&self.config().await?, &Transcript::default());
+        Ok(Checks { config, cell: &self.cell, output }.verify_script().is_some())
     }
 
     /// A manual cell is its owner's without a token, which lets them go on after a rejection.

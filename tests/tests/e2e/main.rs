@@ -9,6 +9,7 @@ mod local;
 mod mail;
 mod manners;
 mod mcp;
+mod mcp_advice;
 mod mcp_cells;
 mod recovery;
 mod setup;

@@ -1,5 +1,6 @@
 //! Reserving and releasing files.
 
+use std::collections::BTreeSet;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use schemars::JsonSchema;
@@ -8,11 +9,12 @@ use serde_json::{Value, json};
 use swarm_api::limits::{MAX_TTL_MS, MIN_TTL_MS};
 use swarm_api::names::fold;
 use swarm_api::v1::{
-    CellType, ErrorCode, Files, Hold, ListAttemptsRequest, ListCellsRequest, ReleaseRequest,
-    ReserveRequest, RevokeRequest, Stage, Status, revoke_request::Selection,
+    CellType, Conflict, ErrorCode, Files, Hold, ListAttemptsRequest, ListCellsRequest,
+    ReleaseRequest, ReserveRequest, RevokeRequest, Stage, Status, revoke_request::Selection,
 };
 
 use super::Role;
+use super::hive::find;
 use crate::ToolSet::{Default as Usual, Worker};
 use crate::{Call, Refusal, Reply, Tool, page};
 
@@ -59,7 +61,7 @@ pub fn hold(it: &Hold) -> Value {
 }
 
 fn files(call: &Call, typed: &[String]) -> Result<Files, Refusal> {
-    let read = |text: &String| match call.repository().pattern(text) {
+    let read = |text: &String| match call.repository().pattern(&call.rooted(text)) {
         Ok(pattern) => Ok(pattern.text().to_owned()),
         Err(error) => Err(Refusal::new(
             format!("paths: {error}"),
@@ -102,14 +104,15 @@ pub async fn take(call: &Call, args: ReserveArgs, wait_ms: u64) -> Reply {
         wait: wait_ms > 0,
         wait_ms,
     };
-    let won = call.client().reserve(request).await.map_err(|mut error| {
-        if matches!(error.code(), ErrorCode::Conflict | ErrorCode::WaitTimedOut) {
-            error.hint = "nothing was reserved, so do not edit these; queue for them with \
-                          swarm_wait{paths}, mail the holder, or work on other files"
-                .into();
+    let won = match call.client().reserve(request).await {
+        Ok(won) => won,
+        Err(mut error) => {
+            if matches!(error.code(), ErrorCode::Conflict | ErrorCode::WaitTimedOut) {
+                error.hint = way_past(call, &error.conflicts).await;
+            }
+            return Err(Refusal::from(error).with("granted", json!([])));
         }
-        Refusal::from(error).with("granted", json!([]))
-    })?;
+    };
     let granted = page(won.granted.iter().map(hold), 4500);
     let mut reply =
         json!({ "granted": granted, "message": format!("Reserved {}", won.granted.len()) });
@@ -119,6 +122,23 @@ pub async fn take(call: &Call, args: ReserveArgs, wait_ms: u64) -> Reply {
         reply["warning"] = "an agent that was lost may have left unfinished edits there".into();
     }
     Ok(reply)
+}
+
+/// A cell that was sent back keeps its files, so its author would wait for them in vain.
+async fn way_past(call: &Call, conflicts: &[Conflict]) -> String {
+    let cells = conflicts.iter().map(|it| &it.cell).filter(|id| !id.is_empty());
+    for id in BTreeSet::from_iter(cells) {
+        let Ok(cell) = find::whole(call, id).await else { break };
+        if cell.status() == Status::Open && find::is_sent_back(call, &cell) {
+            return format!(
+                "nothing was reserved: your cell {id} was sent back and keeps its files; take it \
+                 up again with hive_start{{id: {id:?}}}"
+            );
+        }
+    }
+    "nothing was reserved, so do not edit these; queue for them with swarm_wait{paths}, mail the \
+     holder, or work on other files"
+        .into()
 }
 
 /// The cell that the agent is working on, if there is just one, and the token that it needs.

@@ -12,6 +12,7 @@ use swarm_api::v1::{
 use tokio::time::sleep;
 
 use super::Role;
+use super::hive::find;
 use super::holds::{self, ReserveArgs};
 use super::mail::header;
 use crate::ToolSet::{Default as Usual, Worker};
@@ -82,8 +83,22 @@ async fn health(call: Call, _: NoArgs) -> Reply {
 async fn situation(call: Call, _: NoArgs) -> Reply {
     let client = call.client();
     let statuses = [Status::Open, Status::InProgress, Status::Blocked].map(i32::from).into();
-    let request = ListCellsRequest { statuses, agent: call.agent().into(), ..Default::default() };
+    let request = ListCellsRequest { statuses, ..Default::default() };
     let mut cells = client.all_cells(request).await?;
+    cells.retain(|cell| {
+        find::is_caller(&call, &cell.owner)
+            || find::is_caller(&call, &cell.spec().assignee)
+            || find::is_sent_back(&call, cell)
+    });
+    let advised = |cell: &Cell| {
+        let mut shown = outline(cell);
+        if cell.status() == Status::Open && find::is_sent_back(&call, cell) {
+            let id = &cell.id;
+            shown["next_step"] =
+                format!("It was sent back: take it up again with hive_start{{id: {id:?}}}").into();
+        }
+        shown
+    };
     cells.sort_by_key(|cell| cell.stage() != Stage::Working);
     let (held, _) = agent::holds(client, String::new()).await?;
     let inbox = client.call(ListInboxRequest { unread_only: true, ..Default::default() }).await?;
@@ -92,7 +107,7 @@ async fn situation(call: Call, _: NoArgs) -> Reply {
     Ok(json!({
         "agent_name": call.agent(),
         "project_key": call.repository().root().display().to_string(),
-        "cells": page(cells.iter().map(outline), 3200), "cell_count": cells.len(),
+        "cells": page(cells.iter().map(advised), 3200), "cell_count": cells.len(),
         "coordinates": page(epics.into_iter().map(Value::from), 300),
         "reservations": page(held.iter().map(holds::hold), 1400), "reservation_count": held.len(),
         "unread_mail": page(unread.map(header), 1400), "unread_count": inbox.unread,

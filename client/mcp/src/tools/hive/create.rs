@@ -55,7 +55,9 @@ pub async fn cell(call: Call, args: NewCell) -> Reply {
 
 /// Files as they were typed, made relative to the root and with folders widened.
 pub fn patterns(call: &Call, typed: &[String]) -> Result<Vec<String>, Refusal> {
-    let patterns = typed.iter().map(|text| Ok(call.repository().pattern(text)?.text().to_owned()));
+    let patterns = typed
+        .iter()
+        .map(|text| Ok(call.repository().pattern(&call.rooted(text))?.text().to_owned()));
     patterns.collect()
 }
 

@@ -102,6 +102,13 @@ pub async fn owned(call: &Call) -> Result<Vec<Cell>, Refusal> {
     Ok(cells)
 }
 
+/// Whether the cell's last attempt was the caller's, and came back after it was submitted.
+pub fn is_sent_back(call: &Call, cell: &Cell) -> bool {
+    let latest = cell.submission.as_ref().filter(|it| it.attempt == cell.attempt);
+    matches!(cell.status(), Status::Open | Status::Blocked)
+        && latest.is_some_and(|it| is_caller(call, &it.author))
+}
+
 /// Lists leave parts of a cell out, and this does not.
 pub async fn whole(call: &Call, id: &str) -> Result<Cell, Refusal> {
     let request = GetCellRequest { scope: None, id: id.into() };

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use swarm_api::limits::MAX_STRIKES;
-use swarm_api::v1::{Cell, Finding, Resolution, Stage, Status};
-use swarm_worker::{Completion, Judgement, Project, Transcript};
+use swarm_api::v1::{Cell, Error, ErrorCode, Finding, Resolution, Stage, Status, Yield};
+use swarm_worker::{Completion, Desk, Judgement, Place, Project, Transcript};
 
 use crate::tools::hive::find;
 use crate::tools::hive::show::{self, FIELD_BYTES};
@@ -19,17 +19,29 @@ pub struct Complete {
     /// The result, if the cell yields a report
     #[serde(default)]
     report: String,
+    /// Exact paths. In a shared checkout, only files that the cell holds or these are submitted
+    #[serde(default)]
+    files_touched: Vec<String>,
 }
 
-pub async fn complete(call: Call, Complete { bead_id, summary, report }: Complete) -> Reply {
+pub async fn complete(call: Call, args: Complete) -> Reply {
+    let Complete { bead_id, summary, report, files_touched } = args;
     let (mut cell, project) =
         (find::cell_to_work_on(&call, &bead_id).await?, call.project().await?);
     if cell.is_epic() && !cell.succeeded() {
         return complete_epic(&project, &cell.id, &summary).await;
     }
     let was_waiting = cell.stage() == Stage::Review && find::is_caller(&call, &cell.owner);
+    let mut message = "Already submitted; edits made since are not part of it";
     if !(was_waiting || cell.succeeded() || cell.stage() == Stage::Landing) {
         let desk = project.desk(&cell.id).await?;
+        if desk.place() == Place::Shared && cell.spec().yields() != Yield::Report {
+            include(&call, &desk, &files_touched).await?;
+        }
+        message = match desk.verifies().await? {
+            true => "Verified and submitted for review",
+            false => "Submitted for review; no verify command ran",
+        };
         cell = desk.complete(Completion { summary, report }, &Transcript::default()).await?;
     }
     let cell = land(&project, cell).await?;
@@ -51,12 +63,29 @@ pub async fn complete(call: Call, Complete { bead_id, summary, report }: Complet
             "attempt_count": strikes,
             "remaining_attempts": MAX_STRIKES.saturating_sub(strikes),
         },
-        "message": match was_waiting {
-            true => "Already submitted; edits made since are not part of it",
-            false => "Verified and submitted for review",
-        },
+        "message": message,
         "next_steps": ["Stop editing. The verdict comes by mail, and approval closes the cell."],
     }))
+}
+
+async fn include(call: &Call, desk: &Desk, typed: &[String]) -> Result<(), Refusal> {
+    let read = |text: &String| match call.repository().literal(&call.rooted(text)) {
+        Ok(path) => Ok(path.text().to_owned()),
+        Err(error) => Err(Refusal::new(
+            format!("files_touched: {error}"),
+            "call again with the paths of files from the repository's root",
+        )),
+    };
+    let paths = typed.iter().map(read).collect::<Result<Vec<_>, _>>()?;
+    desk.include(&paths).await.map_err(|error| {
+        let mut error = Error::from(error);
+        if error.code() == ErrorCode::Conflict {
+            error.hint = "nothing was submitted; mail the holder, queue with swarm_wait{paths}, \
+                          or call again without these in files_touched"
+                .into();
+        }
+        error.into()
+    })
 }
 
 fn closed(cell: &Cell) -> Value {

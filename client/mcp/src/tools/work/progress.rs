@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use swarm_api::v1::{AbandonCellRequest, Checkpoint, ClaimCellRequest};
-use swarm_worker::{BEFORE_RESTORE, Desk, Progress, Project, Restored};
+use swarm_worker::{Desk, Progress, Project, Restored};
 
 use crate::tools::hive::create::Directives;
 use crate::tools::hive::find;
@@ -147,7 +147,7 @@ pub struct Restore {
 pub async fn restore(call: Call, args: Restore) -> Reply {
     let id = find::cell_to_work_on(&call, &args.bead_id).await?.id;
     let which = Some(&*args.checkpoint_name).filter(|name| !name.is_empty());
-    let Restored { checkpoint, paths, conflicts, .. } =
+    let Restored { checkpoint, saved, paths, conflicts } =
         call.project().await?.desk(&id).await?.restore(which).await?;
     Ok(json!({
         "success": true,
@@ -155,7 +155,7 @@ pub async fn restore(call: Call, args: Restore) -> Reply {
         "summary": summary(&id, &checkpoint),
         "files_restored": show::some(&paths, FIELD_BYTES),
         "conflicts": show::some(&conflicts, FIELD_BYTES),
-        "undo_with": BEFORE_RESTORE,
+        "undo_with": saved.number.to_string(),
     }))
 }
 
