@@ -27,6 +27,7 @@ test-all: test
 lint: setup
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --features outside -- --deny warnings
+	.ci/lint-scripts
 
 setup:
 	@deploy/setup.sh

@@ -147,7 +147,9 @@ says '"strikes":1,' swarm cell show "$pricing.2" --json || fail "$pricing.2 was 
 [[ -f tests/tax.sh ]] || fail "the review's feedback was not heeded"
 proved "$pricing.2 was rejected for lack of tests, and landed with them"
 
-says 'tenth off' cat README.md && says 'refund' cat README.md || fail "a change to README.md was lost"
+for change in 'tenth off' refund; do
+    says "$change" cat README.md || fail "a change to README.md was lost"
+done
 proved "README.md has both epics' changes"
 
 says '^6 tests passed$' sh test.sh || fail "main does not pass its tests"

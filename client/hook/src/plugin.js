@@ -34,7 +34,7 @@ export const Swarm = async ({ client, directory }) => {
       })
       const said = answer.hookSpecificOutput ?? {}
       if (said.permissionDecision === "deny") throw new Error(said.permissionDecisionReason)
-      if (said.updatedInput) Object.assign((output.args ??= {}), said.updatedInput)
+      if (said.updatedInput) output.args = Object.assign(output.args ?? {}, said.updatedInput)
       if (said.additionalContext) {
         notes.set(sessionID, [...(notes.get(sessionID) ?? []), said.additionalContext])
       }
@@ -48,8 +48,12 @@ export const Swarm = async ({ client, directory }) => {
       notes.delete(sessionID)
       const text = parts.filter(Boolean).join("\n\n")
       if (!text) return
-      if (typeof output.output === "string") output.output += `\n\n${text}`
-      else (output.content ??= []).push({ type: "text", text })
+      if (typeof output.output === "string") {
+        output.output += `\n\n${text}`
+      } else {
+        output.content ??= []
+        output.content.push({ type: "text", text })
+      }
     },
 
     // A session cannot be kept from stopping, so it is given another turn instead.

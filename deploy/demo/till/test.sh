@@ -13,5 +13,6 @@ expect() {
     passed=$((passed + 1))
 }
 
+# shellcheck source=/dev/null
 for file in lib/*.sh tests/*.sh; do . "./$file"; done
 echo "$passed tests passed"

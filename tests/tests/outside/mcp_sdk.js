@@ -99,7 +99,7 @@ async function main() {
 
   const { tools } = await clients[0].listTools();
   // This throws for a schema that a client could not use.
-  tools.forEach((tool) => new AjvJsonSchemaValidator().getValidator(tool.inputSchema));
+  for (const tool of tools) new AjvJsonSchemaValidator().getValidator(tool.inputSchema);
   assert.deepEqual([...called].sort(), tools.map((tool) => tool.name).sort());
   await Promise.all(clients.map((client) => client.close()));
   console.log("every tool was called");
